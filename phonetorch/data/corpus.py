@@ -1,0 +1,124 @@
+"""From a path to a checked corpus."""
+
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from phonetorch.data import table, timit
+from phonetorch.data.audio import Recording
+from phonetorch.data.folder import read_folder
+from phonetorch.data.labels import select_classes
+from phonetorch.data.options import Options
+from phonetorch.data.records import Corpus, Utterance
+from phonetorch.data.text import canonical
+from phonetorch.data.times import fit_to_audio
+from phonetorch.errors import InputError, refuse
+from phonetorch.settings import construct
+
+EMBEDDED = Path(__file__).with_name("hungarian_numbers")
+MAX_SEGMENTS = 5_000_000
+
+
+def read_corpus(root: str | os.PathLike[str] | None = None, **options: Any) -> Corpus:
+    """Read a folder, a table of segments or one recording. None reads the embedded corpus.
+
+    Args:
+        options: The `data.` settings that concern reading, such as `tier`, `map` and `keep`.
+
+    Raises:
+        InputError: With every problem that was found.
+    """
+    corpus = scan_corpus(root, **options)
+    if corpus.problems:
+        refuse([*corpus.problems, *audio_problems(corpus)])
+    return corpus
+
+
+def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> Corpus:
+    """Like `read_corpus`, but keeps what can be read and lists the rest under `problems`."""
+    if settings.get("annotations"):
+        settings["annotations"] = str(absolute(settings["annotations"]))
+    options: Options = construct(Options, settings, "data")
+    path = EMBEDDED if root is None else absolute(root)
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder.")
+    if path.is_file() and (path.suffix.lower() in table.SUFFIXES or _is_text_table(path)):
+        corpus = table.read_table(path)
+    else:
+        corpus = read_folder(path, options)
+    if sum(len(u.segments) for u in corpus.utterances) > MAX_SEGMENTS:
+        raise InputError(f"{path}: a corpus may hold {MAX_SEGMENTS:,} segments at most.")
+    corpus = _describe_speakers(_check_times(corpus, options))
+    if options.protocol == "timit":
+        corpus = timit.apply_protocol(corpus, options.dialects)
+    elif options.dialects and list(options.dialects) != ["paper"]:
+        raise InputError("data.dialects chooses among TIMIT's regions: add data=timit.")
+    corpus = select_classes(corpus, options)
+    utterances = tuple(u for u in corpus.utterances if u.segments)
+    notes, problems = corpus.notes, corpus.problems
+    if empty := len(corpus.utterances) - len(utterances):
+        notes += (f"{empty:,} utterances have no segment to classify and are left out",)
+    if not utterances and not problems:
+        hint = " To label blank intervals, add --blank." if options.purpose == "predict" else ""
+        problems = (f"{path}: there is no labelled segment.{hint}",)
+    return replace(corpus, utterances=utterances, notes=notes, problems=problems)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def audio_problems(corpus: Corpus) -> list[str]:
+    """Decode everything, to find the faults that no header shows."""
+
+    def problem(utterance: Utterance) -> str:
+        try:
+            Recording(utterance.audio, utterance.channel)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(filter(None, pool.map(problem, corpus.utterances)))
+
+
+def _is_text_table(path: Path) -> bool:
+    """Spreadsheets save tab-separated tables as .txt."""
+    return path.suffix.lower() == ".txt" and table.holds_segments(path)
+
+
+def _check_times(corpus: Corpus, options: Options) -> Corpus:
+    repairs: Counter[str] = Counter()
+    utterances, problems = [], list(corpus.problems)
+    for u in corpus.utterances:
+        try:
+            u = replace(u, channel=u.channel or options.channel_number)
+            if options.blank:
+                filled = (s._replace(label=canonical(s.label) or options.blank) for s in u.segments)
+                u = replace(u, segments=tuple(filled))
+            utterances.append(fit_to_audio(u, repairs))
+        except InputError as error:
+            problems.append(str(error))
+    notes = corpus.notes + tuple(f"{count:,} {what}" for what, count in repairs.items())
+    return replace(corpus, utterances=tuple(utterances), notes=notes, problems=tuple(problems))
+
+
+def _describe_speakers(corpus: Corpus) -> Corpus:
+    """Add the speakers' metadata. "Anna" and "anna" are one person, lest she leak."""
+    try:
+        known = table.read_speakers(corpus.root if corpus.root.is_dir() else corpus.root.parent)
+    except InputError as error:
+        return replace(corpus, problems=(*corpus.problems, str(error)))
+    spellings: dict[str, str] = {}
+    utterances = tuple(
+        replace(
+            u,
+            speaker=spellings.setdefault(u.speaker.casefold(), u.speaker),
+            metadata={**u.metadata, **known.get(u.speaker.casefold(), {})},
+        )
+        for u in corpus.utterances
+    )
+    return replace(corpus, utterances=utterances)
