@@ -1,0 +1,111 @@
+"""The contract of a front end, and how it runs over a stream of recordings."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from phonetorch.features.deltas import with_deltas
+from phonetorch.frames import starts_of
+from phonetorch.settings import Count
+from phonetorch.stage import Stage, as_float32
+
+# A recording is the consecutive pieces of its waveform.
+Recordings = Iterable[Iterable[Tensor]]
+
+
+class FrontEnd(Stage):
+    """Frame k is centred on sample k * step, and the signal is zero outside the recording.
+
+    Attributes:
+        deltas: How many orders of time derivatives to append. None leaves it to the model.
+        normalize: Whose mean frame to subtract. "recording" erases the phone from a recording
+            of one syllable, and "speaker" needs several of a speaker's segments at once.
+    """
+
+    group: ClassVar[str] = "features"
+
+    sample_rate: Count = 16000
+    deltas: Literal[0, 1, 2] | None = None
+    normalize: Literal["none", "recording", "speaker"] = "none"
+
+    @property
+    def input_rate(self) -> int:
+        """The rate of the waveforms that `forward` takes."""
+        return self.sample_rate
+
+    @property
+    def step(self) -> int:
+        """Samples from one frame to the next."""
+        raise NotImplementedError
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        """How many samples a frame needs before its centre, and from its centre on."""
+        raise NotImplementedError
+
+    def analyse(self, signal: Tensor) -> Tensor:
+        """(n - 1) * step + sum(reach) samples to n frames, shape (n, dims)."""
+        raise NotImplementedError
+
+    def forward(self, waveforms: Any) -> Tensor:
+        """(..., samples) to (..., 1 + samples // step, dims). Each row is a recording."""
+        waveforms = as_float32(waveforms, self.device)
+        rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
+        values, lengths = self.stream([row] for row in rows)
+        if self.normalize != "none":
+            values = values.view(len(rows), -1, values.shape[1])
+            values = (values - values.mean(1, keepdim=True)).flatten(0, 1)
+        values = with_deltas(values, lengths, self.deltas or 0)
+        return values.view(*waveforms.shape[:-1], -1, values.shape[1])
+
+    @torch.no_grad()
+    def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
+        """Static frames of all recordings, packed, and each recording's number of frames.
+
+        The recordings are laid end to end, with silence between them, and analysed in blocks of
+        one size. So thousands of short files cost no more than one long one, and a long one
+        never lies in memory.
+        """
+        step, (before, after) = self.step, self.reach
+        gap = -(-(before + after) // step)
+        counts: list[int] = []
+        silence = torch.zeros((gap + 1) * step)
+
+        def laid_out() -> Iterator[Tensor]:
+            yield silence[:before]
+            for recording in recordings:
+                samples = 0
+                for piece in recording:
+                    samples += len(piece)
+                    yield piece
+                counts.append(1 + samples // step)
+                yield silence[: (counts[-1] + gap) * step - samples]
+
+        frames = 1 << (13 if self.device.type == "cpu" else 16)
+        signals = blocks(laid_out(), frames * step, before + after, self.device)
+        values = torch.cat([self.analyse(signal)[:frames] for signal in signals])
+        lengths = torch.tensor(counts, device=self.device)
+        skipped = torch.repeat_interleave(starts_of(torch.full_like(lengths, gap)), lengths)
+        return values[torch.arange(len(skipped), device=self.device) + skipped], lengths
+
+
+def blocks(pieces: Iterable[Tensor], hop: int, overlap: int, device: Any) -> Iterator[Tensor]:
+    """Cut a signal that comes in pieces into blocks of `hop + overlap` samples, `hop` apart.
+
+    The last may be shorter. Each block is valid only until the next is asked for.
+    """
+    buffer, filled = torch.empty(hop + overlap, device=device), 0
+    first = True
+    for piece in pieces:
+        while len(piece):
+            taken = min(len(piece), len(buffer) - filled)
+            buffer[filled : filled + taken] = piece[:taken]
+            piece, filled = piece[taken:], filled + taken
+            if filled == len(buffer):
+                yield buffer
+                buffer[:overlap] = buffer[hop:].clone()
+                filled, first = overlap, False
+    if filled > overlap or first:
+        yield buffer[:filled]

@@ -1,0 +1,125 @@
+"""Finding, loading and running an encoder through transformers."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from phonetorch.data.audio import digest
+from phonetorch.errors import InputError
+from phonetorch.kernels import products
+
+
+@dataclass(frozen=True)
+class Source:
+    """An encoder, pinned to one revision, and what its configuration says."""
+
+    name: str
+    revision: str
+    sample_rate: int
+    standardizes: bool
+    depth: int
+    kernels: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @property
+    def hub_revision(self) -> str | None:
+        return None if Path(self.name).is_dir() else self.revision
+
+
+def _transformers() -> Any:
+    try:
+        import transformers
+    except ImportError:
+        raise InputError(
+            'features=pretrained needs an extra. In the project\'s folder: pip install ".[pretrained]"'
+        ) from None
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def locate(name: str, revision: str | None, layers: Sequence[int]) -> Source:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        files = sorted(p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin"))
+        found = hashlib.sha1("".join(map(digest, files)).encode()).hexdigest()
+        if revision not in (None, found):
+            raise InputError(f"{folder}: this encoder has changed since the model was trained.")
+        name, revision = str(folder.resolve()), found
+    source = _configure(name, revision)
+    if not layers or max(layers) > source.depth:
+        raise InputError(f"features.layers must list layers from 1 to {source.depth}.")
+    return source
+
+
+@lru_cache
+def _configure(name: str, revision: str | None) -> Source:
+    transformers = _transformers()
+    local = Path(name).is_dir()
+    try:
+        if not local:
+            file = transformers.utils.cached_file(name, "config.json", revision=revision)
+            # The hub's cache keeps a file in a folder named for its commit.
+            revision = Path(file).parent.name
+        pinned = None if local else revision
+        config = transformers.AutoConfig.from_pretrained(name, revision=pinned)
+        inputs = transformers.AutoFeatureExtractor.from_pretrained(name, revision=pinned)
+        shape = config.num_hidden_layers, tuple(config.conv_kernel), tuple(config.conv_stride)
+        return Source(name, str(revision), inputs.sampling_rate, inputs.do_normalize, *shape)
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{name} cannot be opened as an encoder of the wav2vec2 family. If you are offline, "
+            f"give a folder as features.encoder. ({str(error).splitlines()[0]})"
+        ) from None
+
+
+class _Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return products(input, self.weight, self.bias)
+
+
+@lru_cache(maxsize=1)
+def _load(source: Source, depth: int, device: torch.device) -> Any:
+    """The encoder without the layers above `depth`."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            network = _transformers().AutoModel.from_pretrained(
+                source.name,
+                revision=source.hub_revision,
+                num_hidden_layers=depth,
+                dtype=torch.float32,
+            )
+    except OSError as error:
+        raise InputError(f"{source.name}: {str(error).splitlines()[0]}") from None
+    for module in network.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = _Linear
+    return network.to(device).eval()
+
+
+def encode(source: Source, signal: Tensor, layers: Sequence[int]) -> Tensor:
+    """(samples) to the layers' outputs side by side, shape (frames, dims)."""
+    network = _load(source, max(layers), signal.device)
+    if source.standardizes:
+        signal = nn.functional.layer_norm(signal, signal.shape, eps=1e-7)
+    outputs = {}
+
+    def keep(layer: int) -> Any:
+        def hook(module: nn.Module, inputs: Any, output: Any) -> None:
+            outputs[layer] = (output[0] if isinstance(output, tuple) else output)[0]
+
+        return network.encoder.layers[layer - 1].register_forward_hook(hook)
+
+    hooks = [keep(layer) for layer in layers]
+    try:
+        network(signal[None])
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return torch.cat([outputs[layer] for layer in layers], 1)

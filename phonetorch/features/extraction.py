@@ -1,0 +1,76 @@
+"""From audio files to frames: decoded in parallel, resampled, and streamed to a front end."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import soxr
+import torch
+from torch import Tensor
+
+from phonetorch.data.audio import Recording
+from phonetorch.data.records import Utterance
+from phonetorch.errors import InputError, refuse
+from phonetorch.features.base import FrontEnd
+from phonetorch.progress import progress
+
+WORKERS = min(os.cpu_count() or 1, 8)
+SECONDS_A_TASK = 60
+
+
+def extract(front_end: FrontEnd, utterances: Sequence[Utterance]) -> tuple[Tensor, Tensor]:
+    """Static frames, packed, and each utterance's number of frames. Lists all bad files at once."""
+    problems: list[str] = []
+    # An encoder with a rate of its own still hears no more than the model's band.
+    rates = min(front_end.sample_rate, front_end.input_rate), front_end.input_rate
+
+    def decode(utterance: Utterance) -> Iterable[Tensor]:
+        try:
+            recording = Recording(utterance.audio, utterance.channel)
+        except InputError as error:
+            problems.append(str(error))
+            return []
+        pieces: Iterable[np.ndarray] = recording
+        for source, target in zip((recording.sample_rate, rates[0]), rates, strict=True):
+            pieces = pieces if source == target else resampled(pieces, source, target)
+        tensors = map(torch.from_numpy, pieces)
+        return list(tensors) if recording.in_memory else tensors
+
+    def recordings() -> Iterator[Iterable[Tensor]]:
+        with ThreadPoolExecutor(WORKERS) as pool, progress("Features", len(utterances)) as show:
+            waiting = deque(_tasks(utterances))
+            running: deque[Future[list[Iterable[Tensor]]]] = deque()
+            done = 0
+            while waiting or running:
+                while waiting and len(running) < 2 * WORKERS:
+                    running.append(
+                        pool.submit(lambda task: [*map(decode, task)], waiting.popleft())
+                    )
+                for recording in running.popleft().result():
+                    if not problems:
+                        yield recording
+                    done += 1
+                    show(done)
+        refuse(sorted(problems))
+
+    return front_end.stream(recordings())
+
+
+def resampled(pieces: Iterable[np.ndarray], source: int, target: int) -> Iterator[np.ndarray]:
+    stream = soxr.ResampleStream(source, target, 1)
+    yield from map(stream.resample_chunk, pieces)
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def _tasks(utterances: Sequence[Utterance]) -> Iterator[list[Utterance]]:
+    """Short files go to a thread together, since handing over costs as much as decoding one."""
+    task, seconds = [], 0.0
+    for utterance in utterances:
+        task.append(utterance)
+        seconds += utterance.duration
+        if seconds >= SECONDS_A_TASK:
+            yield task
+            task, seconds = [], 0.0
+    yield task

@@ -1,0 +1,31 @@
+"""Linear prediction cepstral coefficients."""
+
+from torch import Tensor
+
+from phonetorch.features.lpc import cepstrum, lag_weights, levinson
+from phonetorch.features.spectral import Spectral, fast_length
+from phonetorch.settings import Count, Positive
+
+# White noise 60 dB below the frame's power keeps the predictor of a pure tone stable.
+CONDITIONING = 1e-6
+
+
+class LPCC(Spectral):
+    """Cepstra, c0 included, of an all-pole model fitted by the autocorrelation method."""
+
+    window: Positive = 0.03
+    order: Count = 16
+    coefficients: Count = 17
+
+    @property
+    def n_fft(self) -> int:
+        # Room for the lags, so that the circular autocorrelation is the linear one.
+        return fast_length(self.size + self.order)
+
+    def weights(self, hertz: Tensor) -> Tensor:
+        weights = lag_weights(len(hertz), self.order)
+        weights[0] *= 1 + CONDITIONING
+        return weights
+
+    def finish(self, sums: Tensor) -> Tensor:
+        return cepstrum(*levinson(sums), self.coefficients)

@@ -1,0 +1,76 @@
+"""Hidden layers of a pretrained speech encoder of the wav2vec2 family."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from phonetorch.features import encoder
+from phonetorch.features.base import FrontEnd, Recordings, blocks
+from phonetorch.settings import Count, NonNegative, Positive
+
+
+class Pretrained(FrontEnd):
+    """The encoder's weights are no part of this module: a saved model only names them.
+
+    Attributes:
+        encoder: A name on huggingface.co, or a folder.
+        revision: Filled in with the hub's commit, or the digest of a folder's files.
+        layers: The transformer layers, from 1, whose outputs stand side by side in a frame.
+        piece: Seconds of a long recording that are encoded at a time.
+        overlap: Seconds that a piece also hears on each side.
+    """
+
+    encoder: str = "facebook/wav2vec2-base-960h"
+    revision: str | None = None
+    layers: Sequence[Count] = (6,)
+    piece: Positive = 16.0
+    overlap: NonNegative = 2.0
+
+    def setup(self) -> None:
+        self.source = encoder.locate(self.encoder, self.revision, self.layers)
+        self.encoder, self.revision = self.source.name, self.source.revision
+
+    @property
+    def input_rate(self) -> int:
+        return self.source.sample_rate
+
+    @property
+    def step(self) -> int:
+        return math.prod(self.source.strides)
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        kernels, strides = self.source.kernels, self.source.strides
+        field = 1 + sum((size - 1) * math.prod(strides[:i]) for i, size in enumerate(kernels))
+        return field // 2, field - field // 2
+
+    def analyse(self, signal: Tensor) -> Tensor:
+        return encoder.encode(self.source, signal, self.layers)
+
+    @torch.no_grad()
+    def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
+        """One recording at a time: attention would carry one recording into the next."""
+        rate = self.input_rate / self.step
+        piece, margin = max(round(self.piece * rate), 1), round(self.overlap * rate)
+        before, after = self.reach
+        overlap = (2 * margin - 1) * self.step + before + after
+
+        def encoded(recording: Iterable[Tensor]) -> Iterator[Tensor]:
+            padded = chain([torch.zeros(before)], recording, [torch.zeros(after)])
+            tail = None
+            for signal in blocks(padded, piece * self.step, overlap, self.device):
+                if len(signal) < before + after:
+                    break
+                frames = self.analyse(signal)
+                yield frames[0 if tail is None else margin : piece + margin].clone()
+                tail = frames[piece + margin :]
+            if tail is not None:
+                yield tail
+
+        parts = [list(encoded(recording)) for recording in recordings]
+        lengths = [sum(map(len, recording)) for recording in parts]
+        values = torch.cat([part for recording in parts for part in recording])
+        return values, torch.tensor(lengths, device=self.device)

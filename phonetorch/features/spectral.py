@@ -1,0 +1,84 @@
+"""Front ends that start from weighted sums of the short-time power spectrum."""
+
+import torch
+from torch import Tensor
+
+from phonetorch.errors import InputError
+from phonetorch.features.base import FrontEnd
+from phonetorch.settings import Positive, Share
+
+# Added to every power. With speech at its normalised level this lies below the noise of a
+# 16-bit recording, and it keeps the logarithm of digital silence finite and near the rest.
+FLOOR = 1e-8
+
+
+class Spectral(FrontEnd):
+    """Pre-emphasis, a Hamming window and an FFT. A subclass gives `weights` and `finish`.
+
+    Attributes:
+        window: Seconds.
+        hop: Seconds.
+    """
+
+    window: Positive = 0.025
+    hop: Positive = 0.01
+    preemphasis: Share = 0.97
+
+    def weights(self, hertz: Tensor) -> Tensor:
+        """What each FFT bin adds to each sum, shape (sums, bins), in float64."""
+        raise NotImplementedError
+
+    def finish(self, sums: Tensor) -> Tensor:
+        """The sums (sums, frames) to coefficients (dims, frames). May work in place."""
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        return round(self.window * self.sample_rate)
+
+    @property
+    def step(self) -> int:
+        return round(self.hop * self.sample_rate)
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        return self.size // 2 + 1, self.size - self.size // 2
+
+    @property
+    def n_fft(self) -> int:
+        return fast_length(self.size)
+
+    def setup(self) -> None:
+        if not (self.size >= 16 and self.step >= 1 and max(self.window, self.hop) <= 1):
+            raise InputError(
+                "features.window and features.hop are in seconds, 1 at most, and the window "
+                f"needs 16 samples at {self.sample_rate} Hz."
+            )
+        hertz = torch.fft.rfftfreq(self.n_fft, 1 / self.sample_rate, dtype=torch.float64)
+        weights = self.weights(hertz)
+        # Weights too small to matter would make denormal products, which are very slow.
+        weights = weights * (weights.abs() > 1e-12 * weights.abs().max())
+        self.hamming = self.constant(torch.hamming_window(self.size, periodic=False))
+        self.projection = self.constant(weights)
+        self.floor = self.constant(FLOOR * weights.sum(1, keepdim=True))
+
+    def analyse(self, signal: Tensor) -> Tensor:
+        emphasised = torch.sub(signal[1:], signal[:-1], alpha=self.preemphasis)
+        frames = emphasised.unfold(0, self.size, self.step)
+        # On a CPU, blocks that stay in the cache are several times faster than one large batch.
+        block = max((1 << 18) // self.n_fft, 1) if signal.device.type == "cpu" else len(frames)
+        padded = signal.new_zeros(min(block, len(frames)), self.n_fft)
+        sums = []
+        for part in frames.split(block):
+            torch.mul(part, self.hamming, out=padded[: len(part), : self.size])
+            spectrum = torch.fft.rfft(padded[: len(part)])
+            squares = torch.view_as_real(spectrum).square_()
+            power = squares[..., 0] + squares[..., 1]
+            sums.append(torch.addmm(self.floor, self.projection, power.T))
+        return self.finish(torch.cat(sums, 1)).T
+
+
+def fast_length(samples: int) -> int:
+    """The first power of two, or three times one, that is this long."""
+    power = 1 << (samples - 1).bit_length()
+    return power * 3 // 4 if power * 3 // 4 >= samples else power

@@ -1,0 +1,121 @@
+"""Frames of whole recordings, packed end to end, and the segments that lie in them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from phonetorch.errors import InputError
+
+
+def starts_of(lengths: Tensor) -> Tensor:
+    """Where each run begins when runs of these lengths are laid end to end."""
+    return lengths.cumsum(0) - lengths
+
+
+def unroll(lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """For runs laid end to end: each element's run, and its position in that run."""
+    run = torch.repeat_interleave(lengths)
+    return run, torch.arange(len(run), device=lengths.device) - starts_of(lengths)[run]
+
+
+def runs_within(lengths: Tensor, budget: int) -> list[slice]:
+    """Group consecutive runs so that each group holds about `budget` elements."""
+    counts = (starts_of(lengths) // budget).unique_consecutive(return_counts=True)[1]
+    stops = counts.cumsum(0).tolist()
+    return [slice(a, b) for a, b in zip([0, *stops], stops, strict=False)]
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A selection of segments. It keeps all the frames and all the segments as context.
+
+    Attributes:
+        values: Shape (frames, dims).
+        offsets: Where each recording begins, and the total, shape (recordings + 1).
+        all_spans: Every segment's first frame and the frame past its last, in time order.
+        all_durations: Their lengths in seconds.
+        rows: Which of those segments are selected.
+        rate: Frames a second.
+    """
+
+    values: Tensor
+    offsets: Tensor
+    all_spans: Tensor
+    all_durations: Tensor
+    rows: Tensor
+    rate: float = 100.0
+
+    @classmethod
+    def of_sequences(cls, sequences: Sequence[Any], rate: float = 100.0) -> Self:
+        """Treat each array (frames, dims) as a recording that is one segment."""
+        parts = [torch.as_tensor(sequence).float() for sequence in sequences]
+        if len({part.shape[1:] for part in parts}) != 1 or any(
+            part.ndim != 2 or not len(part) for part in parts
+        ):
+            raise InputError("Expected a list of arrays, each of shape (frames, dims).")
+        values = torch.cat(parts)
+        lengths = torch.tensor([len(part) for part in parts], device=values.device)
+        offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        spans = torch.stack([offsets[:-1], offsets[1:]], 1)
+        rows = torch.arange(len(parts), device=values.device)
+        return cls(values, offsets, spans, lengths / rate, rows, rate)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: Tensor | slice) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+    def to(self, device: torch.device) -> Self:
+        tensors: dict[str, Any] = {k: v.to(device) for k, v in vars(self).items() if k != "rate"}
+        return replace(self, **tensors)
+
+    def with_values(self, values: Tensor) -> Self:
+        return replace(self, values=values)
+
+    @property
+    def spans(self) -> Tensor:
+        return self.all_spans[self.rows]
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.spans.diff(dim=1)[:, 0]
+
+    def recording_of(self, frames: Tensor) -> Tensor:
+        return torch.searchsorted(self.offsets, frames.contiguous(), right=True) - 1
+
+    def inside(self) -> tuple[Tensor, Tensor]:
+        """Every frame in a selected segment: its index, and which of the selected it is in."""
+        segment, position = unroll(self.lengths)
+        return self.spans[:, 0][segment] + position, segment
+
+    def clamp(self, indices: Tensor) -> Tensor:
+        """Keep indices (segments, k) within each segment's own recording."""
+        recording = self.recording_of(self.spans[:, :1])
+        return indices.clamp(self.offsets[recording], self.offsets[recording + 1] - 1)
+
+    def own_recordings(self) -> Self:
+        """The same selection, less the recordings that it does not touch."""
+        recording = self.recording_of(self.all_spans[:, 0])
+        lengths = self.offsets.diff()
+        used = torch.zeros_like(lengths, dtype=torch.bool).index_fill_(
+            0, recording[self.rows], True
+        )
+        if used.all():
+            return self
+        kept, removed = used[recording], (lengths * ~used).cumsum(0)
+        return type(self)(
+            self.values[used.repeat_interleave(lengths)],
+            torch.cat([lengths.new_zeros(1), lengths[used].cumsum(0)]),
+            (self.all_spans - removed[recording, None])[kept],
+            self.all_durations[kept],
+            (kept.cumsum(0) - 1)[self.rows],
+            self.rate,
+        )
+
+    def blocks(self, frames: int) -> Iterator[Self]:
+        """Consecutive selections that cover about this many frames each."""
+        return (self[part] for part in runs_within(self.lengths, frames))

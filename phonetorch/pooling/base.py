@@ -1,0 +1,49 @@
+"""The contract of a pooling, and the weighted sums that all of them are made of."""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from phonetorch.frames import Frames, starts_of, unroll
+from phonetorch.stage import Stage
+
+
+class Pooling(Stage):
+    group: ClassVar[str] = "pooling"
+
+    def pool(self, frames: Frames) -> list[Tensor]:
+        """The parts of the selected segments' vectors, each of shape (segments, any)."""
+        raise NotImplementedError
+
+    def forward(self, frames: Frames) -> Tensor:
+        budget = (1 << (21 if frames.values.is_cpu else 26)) // frames.values.shape[1]
+        return torch.cat([torch.cat(self.pool(block), 1) for block in frames.blocks(budget)])
+
+
+def part_means(values: Tensor, spans: Tensor, parts: int) -> list[Tensor]:
+    """Means of equal parts of each span. A frame that straddles two parts is shared by them."""
+    lengths = spans[:, 1] - spans[:, 0]
+    segment, position = unroll(lengths)
+    index, starts = spans[:, 0][segment] + position, starts_of(lengths)
+    width = (parts / lengths)[segment]
+    begin = position * width
+    end = begin + width
+    shares = [(end.clamp(i, i + 1) - begin.clamp(i, i + 1)).to(values.dtype) for i in range(parts)]
+    return [embedding_bag(index, values, starts, mode="sum", per_sample_weights=s) for s in shares]
+
+
+def around(frames: Frames, anchors: Tensor, first: int, *filters: Tensor) -> list[Tensor]:
+    """For each filter, the weighted sum of the frames from `anchors + first` on.
+
+    The recording's edge frames stand in for frames beyond it.
+    """
+    steps = torch.arange(first, first + len(filters[0]), device=anchors.device)
+    index = frames.clamp(anchors[:, None] + steps)
+    weights = [f.to(frames.values).expand_as(index) for f in filters]
+    return [embedding_bag(index, frames.values, mode="sum", per_sample_weights=w) for w in weights]
+
+
+def log_duration(frames: Frames) -> Tensor:
+    return frames.all_durations[frames.rows, None].log()

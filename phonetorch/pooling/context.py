@@ -1,0 +1,26 @@
+"""Segmental features with what is heard before and after the segment."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from phonetorch.frames import Frames
+from phonetorch.pooling.base import around
+from phonetorch.pooling.segmental import Segmental
+from phonetorch.settings import Positive
+
+
+class Context(Segmental):
+    """Adds the mean frame of each of `widths` seconds on either side."""
+
+    widths: Sequence[Positive] = (0.03, 0.08)
+
+    def pool(self, frames: Frames) -> list[Tensor]:
+        parts = super().pool(frames)
+        start, stop = frames.spans.unbind(1)
+        for width in self.widths:
+            count = max(round(width * frames.rate), 1)
+            box = torch.full((count,), 1 / count)
+            parts += around(frames, start, -count, box) + around(frames, stop, 0, box)
+        return parts

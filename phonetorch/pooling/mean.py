@@ -1,0 +1,22 @@
+"""Mean pooling."""
+
+from torch import Tensor
+
+from phonetorch.frames import Frames
+from phonetorch.pooling.base import Pooling, log_duration, part_means
+from phonetorch.settings import Count
+
+
+class Mean(Pooling):
+    """The mean frame of the segment, or of each of its equal `parts`.
+
+    Attributes:
+        duration: Whether to append the log duration.
+    """
+
+    parts: Count = 1
+    duration: bool = False
+
+    def pool(self, frames: Frames) -> list[Tensor]:
+        means = part_means(frames.values, frames.spans, self.parts)
+        return [*means, log_duration(frames)] if self.duration else means

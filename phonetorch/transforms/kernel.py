@@ -1,0 +1,86 @@
+"""Kernel PCA and kernel LDA, on landmarks (Nyström), at a cost linear in the rows."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from phonetorch.kernels import Kernel, exact_float32
+from phonetorch.settings import Count, NonNegative, Positive
+from phonetorch.transforms.base import Transform
+from phonetorch.transforms.lda import LDA
+from phonetorch.transforms.linear import Linear, Standardize
+from phonetorch.transforms.moments import Moments, moments, principal_axes, row_blocks
+from phonetorch.transforms.pca import PCA
+
+
+class KernelTransform(Transform):
+    """A linear transform in the space of an RBF kernel, as far as the landmarks span it.
+
+    Attributes:
+        landmarks: How many training rows, drawn at random. With all of them the result is exact.
+        gamma: On standardised rows. None is 1 / (2 * dims).
+    """
+
+    landmarks: Count = 2000
+    gamma: Positive | None = None
+
+    def linear(self) -> Linear:
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        self.standardize = Standardize()
+        self.points, self.mean, self.weight = self.unfitted(), self.unfitted(), self.unfitted()
+
+    def _similarities(self, standardized: Tensor) -> Tensor:
+        kernel = Kernel("rbf", self.gamma or 0.5 / self.points.shape[1])
+        with exact_float32():
+            return kernel.block(kernel.left(standardized), kernel.right(self.points))
+
+    def estimate(self, x: Tensor, y: Tensor) -> None:
+        self.standardize.estimate(x, y)
+        self.points = self.standardize(x[torch.randperm(len(x))[: self.landmarks].to(x.device)])
+        raw = moments(x, y, lambda rows: self._similarities(self.standardize(rows)))
+        # This basis makes inner products of similarities those of the kernel's own space.
+        values, axes = principal_axes(self._similarities(self.points).double())
+        basis = (axes * values.rsqrt())[:, values > 1e-6 * values[0]]
+        total, between = (basis.T @ matrix @ basis for matrix in (raw.total, raw.between))
+        directions = self.linear().directions(
+            Moments(raw.mean @ basis, total, between, raw.classes)
+        )
+        self.mean, self.weight = raw.mean.float(), (basis @ directions).float()
+
+    def forward(self, x: Any) -> Tensor:
+        x = self.standardize(x)
+        rows = x.reshape(-1, x.shape[-1])
+        result = rows.new_empty(len(rows), self.weight.shape[1])
+        for part in row_blocks(rows, len(self.points)):
+            result[part] = self._similarities(rows[part]).sub_(self.mean) @ self.weight
+        return result.view(*x.shape[:-1], result.shape[1])
+
+
+class KernelPCA(KernelTransform):
+    """The leading `components`, scaled by one factor so that their mean variance is 1."""
+
+    components: Count = 150
+
+    def linear(self) -> Linear:
+        return _ScaledPCA(components=self.components)
+
+
+class _ScaledPCA(PCA):
+    def directions(self, standardized: Moments) -> Tensor:
+        variances, axes = self.kept(standardized)
+        return axes * variances.mean().rsqrt()
+
+
+class KernelLDA(KernelTransform):
+    """Settings as for `LDA`. With so many dimensions, the ridge is what prevents overfitting."""
+
+    needs_labels = True
+
+    components: Count | None = None
+    ridge: NonNegative = 0.1
+
+    def linear(self) -> Linear:
+        return LDA(components=self.components, ridge=self.ridge)

@@ -1,0 +1,44 @@
+"""Standardisation, and the affine base of the linear transforms."""
+
+from typing import Any
+
+from torch import Tensor
+
+from phonetorch.transforms.base import Transform
+from phonetorch.transforms.moments import Moments, moments, spread, unit_scale
+
+
+class Standardize(Transform):
+    """Zero mean and unit variance in each column. A constant column becomes 0."""
+
+    def setup(self) -> None:
+        self.mean, self.scale = self.unfitted(), self.unfitted()
+
+    def estimate(self, x: Tensor, y: Tensor) -> None:
+        mean, variance = spread(x)
+        self.mean, self.scale = mean.float(), unit_scale(mean, variance).float()
+
+    def forward(self, x: Any) -> Tensor:
+        return (self.vectors(x, len(self.mean)) - self.mean).mul_(self.scale)
+
+
+class Linear(Transform):
+    """`(x - mean) @ weight`. A subclass gives the `directions`."""
+
+    def setup(self) -> None:
+        self.mean, self.weight = self.unfitted(), self.unfitted()
+
+    def directions(self, standardized: Moments) -> Tensor:
+        """The projection (d, m) for data with these moments."""
+        raise NotImplementedError
+
+    def estimate(self, x: Tensor, y: Tensor) -> None:
+        raw = moments(x, y)
+        scale = unit_scale(raw.mean, raw.total.diagonal())
+        both = scale.outer(scale)
+        standardized = Moments(0 * raw.mean, raw.total * both, raw.between * both, raw.classes)
+        self.mean = raw.mean.float()
+        self.weight = (scale[:, None] * self.directions(standardized)).float()
+
+    def forward(self, x: Any) -> Tensor:
+        return (self.vectors(x, len(self.mean)) - self.mean) @ self.weight

@@ -1,0 +1,24 @@
+"""Principal component analysis."""
+
+from torch import Tensor
+
+from phonetorch.settings import Count, Share
+from phonetorch.transforms.linear import Linear
+from phonetorch.transforms.moments import Moments, principal_axes
+
+
+class PCA(Linear):
+    """Keeps this share of the `variance` or, if given, this many `components`."""
+
+    variance: Share = 0.95
+    components: Count | None = None
+
+    def kept(self, moments: Moments) -> tuple[Tensor, Tensor]:
+        variances, axes = principal_axes(moments.total)
+        count = self.components or 1 + int(
+            (variances.cumsum(0) <= self.variance * variances.sum()).sum()
+        )
+        return variances[:count], axes[:, :count]
+
+    def directions(self, standardized: Moments) -> Tensor:
+        return self.kept(standardized)[1]
