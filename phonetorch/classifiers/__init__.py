@@ -1,0 +1,9 @@
+"""Classifiers: recordings and segment times in, labels out."""
+
+from phonetorch.classifiers.base import Classifier
+from phonetorch.classifiers.committee import Committee
+from phonetorch.classifiers.hierarchy import Hierarchy
+from phonetorch.classifiers.pipeline import Pipeline
+from phonetorch.classifiers.speech import Speech
+
+__all__ = ["Classifier", "Committee", "Hierarchy", "Pipeline", "Speech"]

@@ -1,0 +1,123 @@
+"""Segments of recordings, whose features are computed on first use and then shared."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phonetorch.data.records import Utterance
+from phonetorch.features.base import FrontEnd
+from phonetorch.features.deltas import with_deltas
+from phonetorch.features.extraction import extract
+from phonetorch.frames import Frames
+from phonetorch.pooling.base import Pooling, part_means
+from phonetorch.stage import Stage
+
+State = dict[str, Tensor]
+# Takes a stage, the other things that decide its result, and the function that computes it.
+Recall = Callable[[Stage, Any, Callable[[], State]], State]
+
+
+def no_recall(stage: Stage, key: Any, compute: Callable[[], State]) -> State:
+    return compute()
+
+
+class Speech:
+    """A selection of the utterances' segments. Indexing it gives a smaller one.
+
+    Args:
+        recall: A cache for features and fitted transforms, bound to these utterances' audio.
+    """
+
+    def __init__(self, utterances: Sequence[Utterance], recall: Recall = no_recall) -> None:
+        self.utterances, self.recall = utterances, recall
+        self.rows = torch.arange(sum(len(u.segments) for u in utterances))
+        self._memory: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: Any) -> Self:
+        selection = copy(self)
+        selection.rows = self.rows[torch.as_tensor(rows).cpu()]
+        return selection
+
+    def frames(self, front_end: FrontEnd, deltas: int = 0) -> Frames:
+        return self._all_frames(front_end, deltas)[self.rows.to(front_end.device)]
+
+    def vectors(self, front_end: FrontEnd, deltas: int, pooling: Pooling) -> Tensor:
+        key = front_end, front_end.device, deltas, pooling
+        pooled = self._once(key, lambda: pooling(self._all_frames(front_end, deltas)))
+        return pooled.index_select(0, self.rows.to(pooled.device))
+
+    def forget_all_but(self, front_ends: Sequence[FrontEnd]) -> None:
+        """Free the features of other front ends, so that a sweep's memory does not pile up."""
+        wanted = tuple(f"({type(front_end).__name__}(" for front_end in front_ends)
+        for key in [key for key in self._memory if not key.startswith(wanted)]:
+            del self._memory[key]
+
+    def _once(self, key: Any, compute: Callable[[], Any]) -> Any:
+        # A stage's repr lists all its settings.
+        if (name := repr(key)) not in self._memory:
+            self._memory[name] = compute()
+        return self._memory[name]
+
+    def _all_frames(self, front_end: FrontEnd, deltas: int) -> Frames:
+        def compute() -> Frames:
+            static = replace(front_end, deltas=0, normalize="none").to(front_end.device)
+            state = self._once((static, static.device), lambda: self._extract(static))
+            values, lengths = (state[name].to(static.device) for name in ("values", "lengths"))
+            frames = self._locate(values, lengths, static.input_rate / static.step)
+            if front_end.normalize != "none":
+                values = self._centred(frames, front_end.normalize == "speaker")
+            return frames.with_values(with_deltas(values, lengths, deltas))
+
+        return self._once((front_end, front_end.device, deltas), compute)
+
+    def _extract(self, front_end: FrontEnd) -> State:
+        def compute() -> State:
+            return dict(
+                zip(("values", "lengths"), extract(front_end, self.utterances), strict=True)
+            )
+
+        return self.recall(front_end, None, compute)
+
+    def _locate(self, values: Tensor, lengths: Tensor, rate: float) -> Frames:
+        """A segment has the frames whose centres lie in it or, if none does, the nearest."""
+        table = [
+            (index, segment.start, segment.end, wanted)
+            for index, u in enumerate(self.utterances)
+            for wanted, segments in ((1, u.segments), (0, u.others))
+            for segment in segments
+        ]
+        entries = torch.from_numpy(np.array(table, dtype=np.float64)).to(values.device)
+        recording, times = entries[:, 0].long(), entries[:, 1:3]
+        last = lengths[recording, None] - 1
+        spans = (times * rate - 1e-6).ceil().long().minimum(last + 1)
+        nearest = (times.mean(1, keepdim=True) * rate).round().long().minimum(last)
+        spans = spans.where(spans.diff() > 0, torch.cat([nearest, nearest + 1], 1))
+        offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        spans += offsets[recording, None]
+        order = (offsets[recording] + times[:, 0] * rate).argsort(stable=True)
+        rows = order.argsort()[entries[:, 3] > 0]
+        return Frames(values, offsets, spans[order], times.diff()[order, 0].float(), rows, rate)
+
+    def _centred(self, frames: Frames, by_speaker: bool) -> Tensor:
+        """Subtract each recording's mean frame, or that of all its speaker's segments."""
+        values, lengths = frames.values, frames.offsets.diff()
+        if not by_speaker:
+            means = torch.segment_reduce(values, "mean", lengths=lengths, unsafe=True)
+            return values - means.repeat_interleave(lengths, 0)
+        numbers: dict[str, int] = {}
+        voices = [numbers.setdefault(u.voice, len(numbers)) for u in self.utterances]
+        speaker = lengths.new_tensor(voices)
+        spans = frames.all_spans
+        owner, weights = speaker[frames.recording_of(spans[:, 0])], spans.diff().double()
+        sums = weights.new_zeros(len(numbers), values.shape[1])
+        sums.index_add_(0, owner, part_means(values, spans, 1)[0] * weights)
+        means = sums / weights.new_zeros(len(numbers), 1).index_add_(0, owner, weights)
+        return values - means.float()[speaker].repeat_interleave(lengths, 0)

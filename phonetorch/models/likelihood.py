@@ -1,0 +1,129 @@
+"""The contract of a model that learns from sufficient statistics."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from phonetorch.errors import InputError
+from phonetorch.frames import runs_within
+from phonetorch.models.base import Model
+from phonetorch.models.gaussians import Densities, Mixtures
+from phonetorch.models.kmeans import likeliest_clusters
+from phonetorch.models.tiles import Tiles
+from phonetorch.models.trellis import Packing
+from phonetorch.settings import Count, NonNegative, Positive
+from phonetorch.transforms.moments import moments, spread, unit_scale
+
+MOST_FULL_DIMS = 256
+MOST_COVARIANCE_VALUES = 1 << 28
+# Up to this many values, rows are kept in the float64 form that each iteration needs.
+MOST_KEPT_TERMS = 1 << 26
+
+
+@dataclass
+class Batch:
+    """Tiled rows and, for sequences, their layout in time and their classes."""
+
+    tiles: Tiles
+    packing: Packing | None = None
+    classes: Tensor | None = None
+    terms: Tensor | None = None
+
+
+class Likelihood(Model):
+    """A density for each class, and Bayes' rule.
+
+    Attributes:
+        covariance: "auto" is full up to 256 dimensions, and diagonal beyond.
+        shrinkage: Each covariance is pulled towards that within all classes, as if by this many
+            rows. None is the number of dimensions for full ones, and 0 for diagonal ones.
+        variance_floor: A share of each dimension's overall variance.
+        restarts: EM starts from the likeliest of this many k-means runs.
+        tolerance: A class is done when its log-likelihood a row gains less than this.
+    """
+
+    components: Count = 2
+    covariance: Literal["auto", "diag", "full"] = "auto"
+    shrinkage: NonNegative | None = None
+    variance_floor: Positive = 0.01
+    restarts: Count = 15
+    iterations: Count = 100
+    tolerance: NonNegative = 1e-3
+
+    def setup(self) -> None:
+        super().setup()
+        self.mixtures = Mixtures()
+        self.log_priors = self.unfitted()
+
+    def initialize(self, x: Any, y: Tensor) -> None:
+        raise NotImplementedError
+
+    def batches(self, x: Any, y: Tensor, rows: Tensor, rank: int, world: int) -> list[Batch]:
+        """Process `rank`'s share of these rows. No row is in two shares, or in none."""
+        raise NotImplementedError
+
+    def posteriors(self, batch: Batch, densities: Tensor, likelihood: Tensor) -> Tensor:
+        """Add to each class's `likelihood`, and return the components' shares of each row."""
+        raise NotImplementedError
+
+    def update(self, statistics: Tensor, active: Tensor) -> Tensor:
+        return self.mixtures.update(statistics, active)
+
+    def accumulate(self, values: Tensor, batches: list[Batch], densities: Densities) -> Tensor:
+        """The batches' statistics, flattened, followed by each class's log-likelihood."""
+        statistics = self.mixtures.no_statistics()
+        likelihood = statistics.new_zeros(self.classes)
+        keep = 2 * self.dims * sum(b.tiles.rows.numel() for b in batches) <= MOST_KEPT_TERMS
+        for batch in batches:
+            terms, (rows, owner) = batch.terms, (batch.tiles.rows, batch.tiles.owner)
+            if terms is None:
+                tiled = values.index_select(0, rows.flatten()).view(*rows.shape, -1)
+                terms = self.mixtures.expand(tiled)
+                batch.terms = terms if keep else None
+            shares = self.posteriors(batch, densities.own(terms, owner), likelihood)
+            self.mixtures.add_statistics(statistics, terms, owner, shares)
+        return torch.cat([statistics.flatten(), likelihood])
+
+    def divide(
+        self, y: Tensor, rows: Tensor, lengths: Tensor, rank: int, world: int
+    ) -> list[Tensor]:
+        """One process's share of the segments, sorted by class, in runs that fit the cache."""
+        share = rows[y[rows].int().argsort(stable=True)].tensor_split(world)[rank]
+        mixtures = self.mixtures
+        width = self.dims * (1 + mixtures.weights[0].numel() if mixtures.full else 2)
+        budget = max((1 << (21 if y.is_cpu else 27)) // width, 2048)
+        return [share[part] for part in runs_within(lengths[share], budget)]
+
+    def start(self, x: Tensor, group: Tensor, states: int, y: Tensor) -> None:
+        """Set priors from the segments' classes `y`, and the mixtures by k-means on the rows x,
+        whose `group` is class * states + state."""
+        full = self.covariance == "full" or (
+            self.covariance == "auto" and self.dims <= MOST_FULL_DIMS
+        )
+        shape = self.classes, states, self.components
+        if full and torch.Size(shape).numel() * self.dims**2 > MOST_COVARIANCE_VALUES:
+            raise InputError(
+                f"Full covariances of {self.dims} dimensions would not fit in memory. "
+                "Set model.covariance=diag, or transform=lda."
+            )
+        counts = torch.bincount(y).double() * self.class_weights(y)
+        self.log_priors = (counts / counts.sum()).log()
+        mean, variance = spread(x)
+        mixtures = self.mixtures
+        mixtures.floor = self.variance_floor * variance.where(unit_scale(mean, variance) > 0, 1.0)
+        strength = self.shrinkage if self.shrinkage is not None else self.dims * full
+        mixtures.strength = mean.new_tensor(strength)
+        mixtures.prior = mixtures.floor.diag() if full else mixtures.floor.clone()
+        if strength:
+            overall = moments(x, group)
+            within = overall.total - overall.between
+            mixtures.prior += within if full else within.diagonal()
+        found = likeliest_clusters(
+            x, group, self.classes * states, self.components, self.restarts, mixtures.floor
+        )
+        weights, means, variances = (t.double().unflatten(0, shape[:2]) for t in found)
+        mixtures.weights, mixtures.means = weights / weights.sum(-1, keepdim=True), means
+        variances = variances.clamp(min=mixtures.floor)
+        mixtures.covariances = variances.diag_embed() if full else variances

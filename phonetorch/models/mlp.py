@@ -1,0 +1,42 @@
+"""The multilayer perceptron."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from phonetorch.models.network import Dropout, Network
+from phonetorch.settings import Count, Share
+
+ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
+
+
+class MLP(Network):
+    """Attributes:
+    hidden: The width of the hidden layer, or of each of several.
+    input_dropout: Dropout on the input, beside `dropout` after each hidden layer.
+    """
+
+    hidden: Count | Sequence[Count] = (512, 512)
+    activation: Literal["gelu", "relu", "sigmoid", "tanh"] = "gelu"
+    dropout: Share = 0.3
+    input_dropout: Share = 0.0
+
+    def build(self) -> None:
+        widths = [self.dims, *(self.hidden if isinstance(self.hidden, Sequence) else [self.hidden])]
+        self.layers = nn.Sequential(Dropout(self.input_dropout))
+        for inputs, outputs in pairwise(widths):
+            layer = (
+                nn.Linear(inputs, outputs),
+                ACTIVATIONS[self.activation](),
+                Dropout(self.dropout),
+            )
+            self.layers.extend(nn.Sequential(*layer))
+        self.layers.append(nn.Linear(widths[-1], self.classes))
+
+    def scores(self, x: Tensor) -> Tensor:
+        if self.training:
+            return self.layers(x)
+        return torch.cat([self.layers(block) for block in x.split(4096)])

@@ -1,0 +1,92 @@
+"""The contract of a model that learns by gradient steps."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from phonetorch.models.base import Model
+from phonetorch.settings import Count, NonNegative, Positive, Share
+
+# A small corpus gets smaller batches, so that an epoch still has this many steps.
+LEAST_STEPS = 16
+
+
+class Network(Model):
+    """Settings of training. A subclass gives `build` and `scores`.
+
+    Attributes:
+        schedule: "cycle" warms the learning rate up and lets it fall to 0 at `epochs`.
+        patience: Training stops once the error has not fallen by `threshold` for this many
+            epochs. None runs all epochs.
+        monitor: The error that is watched: the share of validation segments that are wrong,
+            which also picks the epoch to keep, or the training loss.
+        finetune: How held-out validation speakers are taken in at the end. 0 trains afresh on
+            everyone, and more continues on everyone for this share of the epochs.
+    """
+
+    epochs: Count = 30
+    batch_size: Count = 512
+    learning_rate: Positive = 0.005
+    weight_decay: NonNegative = 0.1
+    label_smoothing: Share = 0.1
+    schedule: Literal["cycle", "constant"] = "cycle"
+    patience: Count | None = 10
+    threshold: NonNegative = 0.0
+    monitor: Literal["validation", "training"] = "validation"
+    finetune: Share = 0.0
+
+    def setup(self) -> None:
+        super().setup()
+        # The epoch that validation chose, or 0.
+        self.best_epoch = nn.Buffer(torch.zeros((), dtype=torch.long))
+
+    def forget(self) -> None:
+        super().forget()
+        self.best_epoch.zero_()
+
+    def steps(self, rows: int) -> int:
+        """The number of batches in an epoch."""
+        return max(math.ceil(rows / self.batch_size), min(LEAST_STEPS, rows // 4), 1)
+
+    def planned_epochs(self, rows: int) -> int:
+        return self.epochs
+
+    def shuffled(self, x: Any) -> Tensor:
+        """An epoch's order of rows. Batches are consecutive runs of it."""
+        return torch.randperm(len(x), device=self.device)
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        return [self.adamw(list(self.parameters()))]
+
+    def adamw(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        decay = self.weight_decay
+        return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=decay, fused=True)
+
+    def loss(self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
+        """A batch's loss. Frames come untransformed, so that they can be augmented first."""
+        return self.cross_entropy(self.scores(x), y, weights)
+
+    def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
+        if weights is None:
+            return cross_entropy(scores, y, label_smoothing=self.label_smoothing)
+        # Class weights inside cross_entropy would aim the smoothing at the rarest classes.
+        losses = cross_entropy(scores, y, label_smoothing=self.label_smoothing, reduction="none")
+        return (losses * weights[y]).mean()
+
+
+class Dropout(nn.Dropout):
+    """Dropout that draws 8 random bits for each unit. On a CPU, torch's own costs more than the
+    layers around it."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
+        words = torch.empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
+        draws = words.view(torch.uint8)[: input.numel()].view(input.shape)
+        dropped = min(round(self.p * 256), 255)
+        kept = draws.to(input.dtype).sub_(dropped - 1).clamp_(0, 1)
+        return input * kept.mul_(256 / (256 - dropped))

@@ -1,0 +1,119 @@
+"""The SVM as a model: settings, support vectors, voting and probabilities."""
+
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phonetorch.errors import InputError, listing
+from phonetorch.kernels import Kernel, exact_float32, products
+from phonetorch.models.base import Model
+from phonetorch.models.calibration import promote
+from phonetorch.settings import Count, Positive
+
+# The slope of the sigmoid that turns a pair's margin into odds, before calibration.
+SHARPNESS = 3.0
+
+
+class SVM(Model):
+    """Attributes:
+    gamma: "auto" is 1 / dims, and "scale" divides that by the variance of all values.
+    class_weight: Factors on C by label.
+    tolerance: The largest violation of the optimality conditions, as in LIBSVM.
+    memory: Gigabytes for kernel values. None is a third of what is free.
+    max_iterations: For each pair. None is 500 a row, and a million at least.
+    max_rows: Larger problems are refused, since time grows with the square of the rows.
+    """
+
+    kernel: Literal["rbf", "poly", "linear"] = "rbf"
+    C: Positive = 10.0
+    gamma: Positive | Literal["scale", "auto"] = "scale"
+    degree: Count = 3
+    coef0: float = 1.0
+    class_weight: dict[Any, Positive] | None = None
+    tolerance: Positive = 1e-3
+    memory: Positive | None = None
+    max_iterations: Count | None = None
+    max_rows: Count = 500_000
+
+    def setup(self) -> None:
+        super().setup()
+        # Support vectors, sorted by class, with `counts` of each. alphas[i, b] is vector i's
+        # multiplier against class b, and bias[a, b] is added to the margin of a over b.
+        self.support, self.counts, self.alphas = (self.unfitted() for _ in range(3))
+        self.bias, self.centre, self.fitted_gamma = (self.unfitted() for _ in range(3))
+        # For each pair a < b, in that order: the dual objective, and whether it converged.
+        self.objectives, self.converged = self.unfitted(), self.unfitted()
+
+    def _kernel(self) -> Kernel:
+        return Kernel(self.kernel, float(self.fitted_gamma), self.degree, self.coef0)
+
+    def class_weights(self, y: Tensor) -> Tensor:
+        names = np.arange(self.classes) if self.labels is None else self.labels
+        given = {str(label): weight for label, weight in (self.class_weight or {}).items()}
+        factors = [given.get(str(name), 1.0) for name in names]
+        return super().class_weights(y) * torch.tensor(factors, device=y.device)
+
+    def estimate(self, x: Tensor, y: Tensor) -> None:
+        from phonetorch.models.svm.solver import Solver
+
+        if len(x) > self.max_rows:
+            raise InputError(
+                f"An SVM on {len(x):,} segments would take {(len(x) / 1e5) ** 2:.0f} times as long "
+                "as on 100,000, or more. Use model=mlp, or raise model.max_rows to go ahead."
+            )
+        variance = (float(x.var(correction=0)) or 1.0) if self.gamma == "scale" else 1.0
+        gamma = 1 / (self.dims * variance) if isinstance(self.gamma, str) else self.gamma
+        self.fitted_gamma = torch.tensor(gamma, dtype=torch.float64, device=x.device)
+        # These kernels' solutions do not depend on the origin, but their rounding does.
+        self.centre = x.mean(0) * (self.kernel != "poly")
+        y, order = y.sort(stable=True)
+        x = x[order].sub_(self.centre)
+        bounds = self.C * self.class_weights(y).double()
+        with exact_float32():
+            solver = Solver(self._kernel(), x, torch.bincount(y), bounds, self.memory)
+            solution = solver.solve(self.tolerance, self.max_iterations)
+        used = solution.alphas.amax(0) > 0
+        self.support, self.alphas = x[used], solution.alphas.T[used]
+        self.counts = torch.bincount(y[used], minlength=self.classes)
+        self.bias = (solution.bias - solution.bias.T).float()
+        a, b = torch.triu_indices(self.classes, self.classes, 1, device=x.device)
+        self.objectives = (solution.objectives + solution.objectives.T)[a, b]
+        self.converged = ~(solution.unfinished | solution.unfinished.T)[a, b]
+        if not self.converged.all():
+            names = np.arange(self.classes) if self.labels is None else self.labels
+            pairs = torch.stack([a, b], 1)[~self.converged].tolist()
+            warnings.warn(
+                f"The SVM did not converge for {listing(f'{names[i]}/{names[j]}' for i, j in pairs)}"
+                ". Standardise the input, lower C or gamma, or raise max_iterations.",
+                stacklevel=2,
+            )
+
+    def margins(self, x: Tensor) -> Tensor:
+        """The decision value of each class a over each class b, shape (a, b, rows)."""
+        kernel, counts = self._kernel(), self.counts.tolist()
+        with exact_float32():
+            left = kernel.left(x - self.centre)
+            sums = x.new_zeros(self.classes, self.classes, len(x))
+            owned = zip(self.support.split(counts), self.alphas.split(counts), strict=True)
+            for total, (support, alphas) in zip(sums, owned, strict=True):
+                size = 1024 if x.is_cpu else 1 << 15
+                for vectors, weights in zip(support.split(size), alphas.split(size), strict=True):
+                    total += products(
+                        weights.T.contiguous(), kernel.block(left, kernel.right(vectors))
+                    )
+        return (sums - sums.transpose(0, 1)).add_(self.bias[..., None])
+
+    def scores(self, x: Tensor) -> Tensor:
+        rows = min(2048, (1 << 22) // self.classes**2 + 64) if x.is_cpu else 8192
+        return torch.cat([self._couple(self.margins(block)) for block in x.split(rows)])
+
+    def _couple(self, margins: Tensor) -> Tensor:
+        """Pairwise odds to class scores (Price and others, 1995), led by the vote's winner."""
+        # As in LIBSVM, a margin of exactly 0 is a vote for the later class.
+        later = torch.ones_like(self.bias).tril(-1)[..., None]
+        votes = margins.sign().add_(later).clamp_(0, 1).sum(1)
+        scores = -margins.mul_(-SHARPNESS).clamp_(-60, 60).exp_().sum(1).log_()
+        return promote(scores.T, votes.T.argmax(1))

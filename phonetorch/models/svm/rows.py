@@ -1,0 +1,72 @@
+"""Kernel rows, computed when they are first needed and held within a memory budget."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phonetorch.errors import InputError
+from phonetorch.frames import starts_of
+from phonetorch.kernels import Kernel
+
+
+class KernelRows:
+    """One training row's kernel values against all rows of one class.
+
+    A row against its own class serves every pair of that class. If there is room, all of those
+    are computed first and kept. A row against another class serves one pair.
+
+    Attributes:
+        values: All rows, end to end.
+        address: Where row i against class c begins in `values`, or -1, shape (classes, rows).
+    """
+
+    def __init__(self, kernel: Kernel, x: Tensor, sizes: Tensor, capacity: int) -> None:
+        self.kernel, self.sizes, self.starts = kernel, sizes, starts_of(sizes)
+        self.left, right = kernel.left(x), kernel.right(x)
+        self.right = right.split(sizes.tolist())
+        self.diagonal = kernel.finish((self.left * right).sum(1))
+        if not self.diagonal.abs().max() < 1e30:
+            raise InputError("The SVM's kernel overflows. Standardise the input, or lower gamma.")
+        capacity = min(capacity, len(x) ** 2)
+        # NumPy asks the system for huge pages, which are several times cheaper to touch.
+        self.values = (
+            torch.from_numpy(np.empty(capacity, np.float32)) if x.is_cpu else x.new_empty(capacity)
+        )
+        self.address = torch.full((len(sizes), len(x)), -1, device=x.device)
+        self.used = self.kept = 0
+        self._loose: list[Tensor] = []
+        if len(sizes) > 2 and int(sizes.square().sum()) <= capacity // 2:
+            self.fetch(torch.repeat_interleave(sizes), torch.arange(len(x), device=x.device))
+            self.kept, self._loose = self.used, []
+
+    @property
+    def room(self) -> int:
+        return len(self.values) - self.used
+
+    def clear(self) -> None:
+        """Forget all rows but the kept ones."""
+        for keys in self._loose:
+            self.address.view(-1)[keys] = -1
+        self.used, self._loose = self.kept, []
+
+    def fetch(self, classes: Tensor, rows: Tensor) -> bool:
+        """Compute those of these rows that are missing. False, with nothing done, if they do not fit."""
+        count, address = self.address.shape[1], self.address.view(-1)
+        keys = classes * count + rows
+        keys = keys[address[keys] < 0].unique()
+        classes, rows = keys // count, keys % count
+        lengths = self.sizes[classes]
+        if int(lengths.sum()) > self.room:
+            return False
+        address[keys] = self.used + starts_of(lengths)
+        self._loose.append(keys)
+        wanted = torch.bincount(classes, minlength=len(self.right)).tolist()
+        for right, own in zip(self.right, rows.split(wanted), strict=True):
+            if not len(own):
+                continue
+            step = max((1 << (20 if rows.is_cpu else 26)) // len(right), 64)
+            for part in own.split(step):
+                out = self.values[self.used : self.used + len(part) * len(right)]
+                self.kernel.block(self.left.index_select(0, part), right, out.view(len(part), -1))
+                self.used += len(out)
+        return True

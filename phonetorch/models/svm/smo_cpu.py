@@ -1,0 +1,197 @@
+"""The inner loop on a CPU: SMO with second-order working-set selection (Fan and others, 2005).
+
+It works in float32 on a compact copy of the ready members, then brings every member's gradient up
+to date in float64. Convergence is judged on the latter, so rounding cannot pile up.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import torch
+from numpy import float32 as f32
+from numpy import int32 as i32
+from torch import Tensor
+
+from phonetorch.models.svm.rows import KernelRows
+from phonetorch.models.svm.wave import Wave
+
+# A pair returns after this many iterations times members, so that Ctrl-C is answered promptly.
+WORK_A_CALL = 1 << 29
+MOST_COMPACT_VALUES = 1 << 26
+FAR = f32(1e30)
+
+compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+
+def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
+    shared = rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes
+    own = wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready
+    arrays = [t.numpy() for t in (*shared, *own, wave.bias, wave.iterations, tolerances, limits)]
+    pairs = iter(range(len(wave)))
+
+    def work() -> None:
+        try:
+            for pair in pairs:
+                _solve(pair, *arrays)
+        finally:
+            # Leave nothing for the other threads, in case this one was interrupted.
+            for _ in pairs:
+                pass
+
+    with ThreadPoolExecutor() as pool:
+        helpers = [pool.submit(work) for _ in range(min(torch.get_num_threads(), len(wave)) - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+
+
+@compiled
+def _solve(
+    p: int,
+    values: np.ndarray,
+    address: np.ndarray,
+    diagonal: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    classes: np.ndarray,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    ready: np.ndarray,
+    bias: np.ndarray,
+    iterations: np.ndarray,
+    tolerances: np.ndarray,
+    limits: np.ndarray,
+) -> None:
+    a, b = classes[p]
+    first = np.flatnonzero(ready[p, 0, : sizes[a]]).astype(np.uint32)
+    second = np.flatnonzero(ready[p, 1, : sizes[b]]).astype(np.uint32)
+    row = np.concatenate((starts[a] + first, starts[b] + second))
+    if len(row) < 2:
+        return
+    at = np.concatenate((first + 0, second + beta.shape[2]))
+    old = beta[p].ravel()[at]
+    new = old.copy()
+    most = min(limits[p] - iterations[p], WORK_A_CALL // len(row))
+    steps, bias[p] = _smo(
+        new,
+        low[p].ravel()[at],
+        high[p].ravel()[at],
+        gradient[p].ravel()[at].astype(f32),
+        diagonal[row],
+        (values, address[a][row], address[b][row], first, second),
+        f32(tolerances[p]),
+        most,
+    )
+    iterations[p] += max(steps, 1)
+    beta[p].ravel()[at] = new
+    moved = np.flatnonzero(new != old)
+    change = (new - old)[moved]
+    _subtract_rows(gradient[p, 0, : sizes[a]], values, address[a][row[moved]], change)
+    _subtract_rows(gradient[p, 1, : sizes[b]], values, address[b][row[moved]], change)
+
+
+@compiled
+def _subtract_rows(g: np.ndarray, values: np.ndarray, at: np.ndarray, w: np.ndarray) -> None:
+    """g -= w @ rows, four rows a pass."""
+    whole = len(at) // 4 * 4
+    for k in range(0, whole, 4):
+        r0, r1, r2, r3 = (
+            values[at[k] :],
+            values[at[k + 1] :],
+            values[at[k + 2] :],
+            values[at[k + 3] :],
+        )
+        w0, w1, w2, w3 = w[k], w[k + 1], w[k + 2], w[k + 3]
+        for t in range(len(g)):
+            g[t] -= w0 * r0[t] + w1 * r1[t] + w2 * r2[t] + w3 * r3[t]
+    for k in range(whole, len(at)):
+        r0, w0 = values[at[k] :], w[k]
+        for t in range(len(g)):
+            g[t] -= w0 * r0[t]
+
+
+@compiled
+def _gather(out: np.ndarray, i: int, source: tuple) -> None:
+    """Member i's kernel values against the ready members."""
+    values, against_first, against_second, first, second = source
+    row = values[against_first[i] :]
+    for t in range(len(first)):
+        out[t] = row[first[t]]
+    row, rest = values[against_second[i] :], out[len(first) :]
+    for t in range(len(second)):
+        rest[t] = row[second[t]]
+
+
+@compiled
+def _smo(
+    beta: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    g: np.ndarray,
+    diagonal: np.ndarray,
+    source: tuple,
+    tolerance: float,
+    most: int,
+) -> tuple[int, float]:
+    """Returns the number of steps, and the middle of the extreme gradients."""
+    n = len(g)
+    cannot_rise = np.where(beta < high, f32(0), FAR)
+    cannot_fall = np.where(beta > low, f32(0), FAR)
+    # The bits of a positive float order as it does. With the index in place of the lowest ones,
+    # an argmax is a plain integer maximum, which vectorises.
+    index_bits = i32((1 << int(np.ceil(np.log2(n)))) - 1)
+    value_bits = i32(~index_bits)
+    slots = max(min(n, MOST_COMPACT_VALUES // n), 1)
+    # The spare last slot takes j's row when i's occupies its place.
+    compact, holder = np.empty((slots + 1, n), f32), np.full(slots + 1, -1)
+
+    i, steps, exact = np.argmax(g - cannot_rise), 0, True
+    while steps < most and cannot_rise[i] == 0:
+        slot_i = i % slots
+        if holder[slot_i] != i:
+            holder[slot_i] = i
+            _gather(compact[slot_i], i, source)
+        k_i, g_i, d_i = compact[slot_i], g[i], diagonal[i]
+        best, widest = i32(0), i32(0)
+        for t in range(n):
+            gap = max(g_i - g[t] - cannot_fall[t], f32(0))
+            gain = gap * gap / max(d_i + diagonal[t] - f32(2) * k_i[t], f32(1e-12))
+            best = max(best, i32(i32(f32(gain).view(i32) & value_bits) | i32(t)))
+            widest = max(widest, f32(gap).view(i32))
+        if i32(widest).view(f32) < tolerance:
+            if exact:
+                break
+            i, exact = np.argmax(g - cannot_rise), True
+            continue
+
+        j = best & index_bits
+        if cannot_fall[j] or g[j] >= g_i:
+            j = np.argmin(g + cannot_fall)
+        slot_j = j % slots if j % slots != slot_i else slots
+        if holder[slot_j] != j:
+            holder[slot_j] = j
+            _gather(compact[slot_j], j, source)
+        k_j = compact[slot_j]
+        room_i, room_j = high[i] - beta[i], beta[j] - low[j]
+        curvature = max(d_i + diagonal[j] - 2.0 * k_i[j], 1e-12)
+        step = min((g_i - g[j]) / curvature, room_i, room_j)
+        beta[i] = high[i] if step == room_i else beta[i] + step
+        beta[j] = low[j] if step == room_j else beta[j] - step
+        cannot_rise[i], cannot_fall[i] = FAR if beta[i] >= high[i] else f32(0), f32(0)
+        cannot_fall[j], cannot_rise[j] = FAR if beta[j] <= low[j] else f32(0), f32(0)
+
+        short = f32(step)
+        # Member j can now rise, so the next i lies at or above it.
+        level = g[j] - short * (k_i[j] - k_j[j])
+        best = i32(0)
+        for t in range(n):
+            g[t] -= short * (k_i[t] - k_j[t])
+            above = max(g[t] - level - cannot_rise[t], f32(0))
+            best = max(best, i32(i32(f32(above).view(i32) & value_bits) | i32(t)))
+        i, exact = best & index_bits if best & value_bits else j, False
+        steps += 1
+    top, bottom = np.max(g - cannot_rise), np.min(g + cannot_fall)
+    return steps, (top + bottom) / 2 if max(-top, bottom) < FAR / 2 else 0.0

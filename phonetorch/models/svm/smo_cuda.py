@@ -1,0 +1,141 @@
+"""The inner loop on CUDA: the same SMO as on a CPU, with one Triton program for each pair."""
+
+from typing import Any
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from phonetorch.models.svm.rows import KernelRows
+from phonetorch.models.svm.wave import Wave
+
+# A launch returns after this many iterations times members, so that Ctrl-C is answered promptly.
+WORK_A_LAUNCH = 1 << 29
+LARGEST_BLOCK = 4096
+
+
+def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
+    width = wave.beta.shape[2]
+    block = min(max(triton.next_power_of_2(2 * width), 128), LARGEST_BLOCK)
+    smo[(len(wave),)](
+        *(rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes),
+        *(wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready),
+        *(wave.bias, wave.iterations, tolerances, limits),
+        rows.address.shape[1],
+        width,
+        min(WORK_A_LAUNCH // (2 * width) + 1, 100_000),
+        BLOCK=block,
+        num_warps=max(block // 256, 1),
+    )
+
+
+@triton.jit
+def _place(member: Any, size_a: Any, start_a: Any, start_b: Any) -> Any:
+    """Members count through class a, then b. This gives their index where b begins elsewhere."""
+    return tl.where(member < size_a, start_a + member, start_b + member - size_a)
+
+
+@triton.jit
+def _kernel_row(values: Any, at_a: Any, at_b: Any, member: Any, size_a: Any, mask: Any) -> Any:
+    return tl.load(values + _place(member, size_a, at_a, at_b), mask=mask, other=0.0).to(tl.float64)
+
+
+@triton.jit
+def smo(
+    values: Any,
+    address: Any,
+    diagonal: Any,
+    starts: Any,
+    sizes: Any,
+    classes: Any,
+    beta: Any,
+    gradient: Any,
+    low: Any,
+    high: Any,
+    ready: Any,
+    bias: Any,
+    iterations: Any,
+    tolerances: Any,
+    limits: Any,
+    count: Any,
+    width: Any,
+    launch_limit: Any,
+    BLOCK: tl.constexpr,
+) -> None:
+    p = tl.program_id(0).to(tl.int64)
+    a, b = tl.load(classes + 2 * p), tl.load(classes + 2 * p + 1)
+    size_a, start_a, start_b = tl.load(sizes + a), tl.load(starts + a), tl.load(starts + b)
+    n = size_a + tl.load(sizes + b)
+    first, second = 2 * p * width, (2 * p + 1) * width
+    tolerance, before = tl.load(tolerances + p), tl.load(iterations + p)
+    most = tl.minimum(tl.load(limits + p) - before, launch_limit)
+    lanes = tl.arange(0, BLOCK).to(tl.int64)
+    zero = p * 0
+    far = tl.full((), 1e300, tl.float64)
+
+    # The last step, which the next pass still has to take off the gradient.
+    step, i_a, i_b, j_a, j_b = far * 0, zero, zero, zero, zero
+    steps, going, top, bottom = zero, zero + 1, -far, far
+    while going > 0:
+        tops, top_at, bottoms, offset = (
+            tl.zeros((BLOCK,), tl.float64) - far,
+            lanes,
+            lanes + far,
+            zero,
+        )
+        while offset < n:
+            member = offset + lanes
+            inside, at = member < n, _place(member, size_a, first, second)
+            k_i = _kernel_row(values, i_a, i_b, member, size_a, inside & (step != 0))
+            k_j = _kernel_row(values, j_a, j_b, member, size_a, inside & (step != 0))
+            g = tl.load(gradient + at, mask=inside, other=0.0) - step * (k_i - k_j)
+            tl.store(gradient + at, g, mask=inside)
+            live = tl.load(ready + at, mask=inside, other=0) != 0
+            now = tl.load(beta + at, mask=live, other=0.0)
+            better = live & (now < tl.load(high + at, mask=live, other=0.0)) & (g > tops)
+            tops, top_at = tl.where(better, g, tops), tl.where(better, member, top_at)
+            falls = live & (now > tl.load(low + at, mask=live, other=0.0))
+            bottoms = tl.where(falls, tl.minimum(g, bottoms), bottoms)
+            offset += BLOCK
+        top, bottom = tl.max(tops), tl.min(bottoms)
+        tl.debug_barrier()
+        going = ((top - bottom >= tolerance) & (steps < most)).to(tl.int64)
+        if going > 0:
+            i = tl.min(tl.where(tops == top, top_at, n))
+            row_i = _place(i, size_a, start_a, start_b)
+            i_a, i_b = tl.load(address + a * count + row_i), tl.load(address + b * count + row_i)
+            d_i = tl.load(diagonal + row_i).to(tl.float64)
+            gains, gain_at, offset = tl.zeros((BLOCK,), tl.float64) - 1, lanes, zero
+            while offset < n:
+                member = offset + lanes
+                inside, at = member < n, _place(member, size_a, first, second)
+                live = tl.load(ready + at, mask=inside, other=0) != 0
+                gap = top - tl.load(gradient + at, mask=live, other=0.0)
+                now = tl.load(beta + at, mask=live, other=0.0)
+                falls = live & (now > tl.load(low + at, mask=live, other=0.0)) & (gap > 0)
+                d = tl.load(
+                    diagonal + _place(member, size_a, start_a, start_b), mask=live, other=0.0
+                )
+                k_i = _kernel_row(values, i_a, i_b, member, size_a, live)
+                gain = gap * gap / tl.maximum(d_i + d - 2 * k_i, 1e-12)
+                better = falls & (gain > gains)
+                gains, gain_at = tl.where(better, gain, gains), tl.where(better, member, gain_at)
+                offset += BLOCK
+            j = tl.min(tl.where(gains == tl.max(gains), gain_at, n))
+            row_j = _place(j, size_a, start_a, start_b)
+            j_a, j_b = tl.load(address + a * count + row_j), tl.load(address + b * count + row_j)
+            at_i, at_j = _place(i, size_a, first, second), _place(j, size_a, first, second)
+            k_ij = tl.load(values + _place(j, size_a, i_a, i_b)).to(tl.float64)
+            curvature = tl.maximum(d_i + tl.load(diagonal + row_j) - 2 * k_ij, 1e-12)
+            beta_i, high_i = tl.load(beta + at_i), tl.load(high + at_i)
+            beta_j, low_j = tl.load(beta + at_j), tl.load(low + at_j)
+            room = tl.minimum(high_i - beta_i, beta_j - low_j)
+            step = tl.minimum((top - tl.load(gradient + at_j)) / curvature, room)
+            # Every warp must have read the old values before any writes the new.
+            tl.debug_barrier()
+            tl.store(beta + at_i, tl.where(step == high_i - beta_i, high_i, beta_i + step))
+            tl.store(beta + at_j, tl.where(step == beta_j - low_j, low_j, beta_j - step))
+            tl.debug_barrier()
+            steps += 1
+    tl.store(iterations + p, before + tl.maximum(steps, 1))
+    tl.store(bias + p, tl.where((top > -far) & (bottom < far), (top + bottom) / 2, 0.0))

@@ -1,0 +1,99 @@
+"""`phonetorch.fit`."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phonetorch.classifiers import Classifier, Speech
+from phonetorch.data.records import Corpus
+from phonetorch.data.splits import Splitting
+from phonetorch.errors import InputError
+from phonetorch.frames import Frames
+from phonetorch.models.base import Model
+from phonetorch.stage import Stage, as_float32, choose_device, require_finite
+from phonetorch.training.classifiers import fit_fold, remember
+from phonetorch.training.job import Job
+from phonetorch.training.stages import fit_model, fit_transform
+from phonetorch.transforms.base import Transform
+
+Fitted = TypeVar("Fitted", bound=Stage)
+
+
+def fit(
+    stage: Fitted,
+    x: Any,
+    y: Any = None,
+    *,
+    validation: tuple[Any, Any] | None = None,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    devices: int = 1,
+) -> Fitted:
+    """Fit a model, a transform or a classifier in place, and return it.
+
+    Args:
+        x: Rows (n, dims) as a tensor or array. A frame model takes a list of arrays
+            (frames, dims), or `Frames`. A classifier takes a corpus, and leaves its test split out.
+        y: A label of any kind for each row. Most transforms need none.
+        validation: Other speakers' (x, y), which stop a network and calibrate a model.
+        device: By default that of a tensor x, and otherwise a GPU if there is one.
+        devices: How many processes train a network, GMM or HMM together.
+    """
+    job = Job(seed, devices)
+    given = x.values if isinstance(x, Frames) else x
+    stage.to(choose_device(device or (given.device if isinstance(given, Tensor) else "auto")))
+    if isinstance(stage, Classifier) and isinstance(x, Corpus):
+        fold = Splitting().everyone(x)
+        fit_fold(stage, x, Speech(x.utterances), fold, job)
+        remember(stage, x, fold)
+        return stage
+    if not isinstance(stage, Model | Transform):
+        raise InputError(
+            "fit takes a model or a transform with rows, or a classifier with a corpus."
+        )
+    if y is None and (isinstance(stage, Model) or stage.needs_labels):
+        raise InputError(f"{type(stage).__name__} needs labels: fit(stage, x, y).")
+    rows, labels = _checked(stage, x, y)
+    names, numbers = np.unique(labels, return_inverse=True)
+    classes = torch.from_numpy(numbers).to(stage.device)
+    if isinstance(stage, Transform):
+        fit_transform(stage, rows, classes, job)
+        return stage
+    if len(names) < 2:
+        raise InputError("A model needs two classes or more.")
+    held = None
+    if validation:
+        held_rows, held_labels = _checked(stage, *validation)
+        known = np.isin(held_labels, names)
+        if not known.any():
+            raise InputError("No validation row has a label that the training rows have.")
+        found = torch.from_numpy(np.searchsorted(names, held_labels[known])).to(stage.device)
+        held = held_rows[torch.from_numpy(known).to(stage.device)], found
+    stage.forget()
+    stage.labels = names
+    fit_model(stage, rows, classes, held, job)
+    return stage
+
+
+def _checked(stage: Model | Transform, x: Any, y: Any) -> tuple[Tensor | Frames, np.ndarray]:
+    rows: Tensor | Frames
+    if isinstance(stage, Model) and stage.takes_frames:
+        rows = (x if isinstance(x, Frames) else Frames.of_sequences(x)).to(stage.device)
+        require_finite(rows.values)
+    else:
+        rows = as_float32(x, stage.device).detach()
+        if rows.ndim != 2 or not rows.numel():
+            raise InputError(f"Expected rows of shape (n, dims), got {tuple(rows.shape)}.")
+        require_finite(rows)
+    labels = (
+        np.zeros(len(rows)) if y is None else np.asarray(y.cpu() if isinstance(y, Tensor) else y)
+    )
+    if labels.shape != (len(rows),):
+        raise InputError(
+            f"Expected {len(rows)} labels, one for each row, got shape {labels.shape}."
+        )
+    if (labels != labels).any():
+        raise InputError("The labels hold NaN.")
+    return rows, labels

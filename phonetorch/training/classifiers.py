@@ -1,0 +1,147 @@
+"""Fitting a classifier: the recursion over nodes and members, and the use of validation speakers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phonetorch.classifiers import Classifier, Committee, Hierarchy, Pipeline, Speech
+from phonetorch.classifiers.speech import State
+from phonetorch.data import trees
+from phonetorch.data.audio import digest
+from phonetorch.data.records import Corpus
+from phonetorch.data.splits import Fold
+from phonetorch.errors import InputError
+from phonetorch.frames import Frames
+from phonetorch.models.network import Network
+from phonetorch.training.job import Job
+from phonetorch.training.stages import fit_model, fit_transform
+
+
+@dataclass(frozen=True)
+class Labelled:
+    speech: Speech
+    y: Tensor
+
+    def routed(self, routes: Tensor) -> "Labelled | None":
+        """The rows below a node, labelled by the child that they belong to."""
+        below = routes[self.y] >= 0
+        return Labelled(self.speech[below], routes[self.y][below]) if below.any() else None
+
+
+def fit_fold(
+    classifier: Classifier, corpus: Corpus, speech: Speech, fold: Fold, job: Job
+) -> float | None:
+    """Tune on the validation rows and then, if they are reusable, take them in too.
+
+    Returns:
+        The accuracy on the validation rows, before they were trained on.
+    """
+    classes = sorted({corpus.labels[row] for row in fold.train.tolist()})
+    numbers = {label: number for number, label in enumerate(classes)}
+    y = torch.tensor([numbers.get(label, -1) for label in corpus.labels], device=classifier.device)
+    train, held = (torch.from_numpy(rows).to(y.device) for rows in (fold.train, fold.validation))
+    tuning = Labelled(speech[train], y[train])
+    validation = Labelled(speech[held], y[held]) if len(held) else None
+    refit = fold.reusable and validation is not None
+    _prepare(classifier, classes, tuning, validation, job)
+    opinions = _fit(classifier, tuning, validation, job.within("tune") if refit else job, False)
+    if refit:
+        everyone = torch.cat([train, held]).sort()[0]
+        _fit(classifier, Labelled(speech[everyone], y[everyone]), None, job.within("all"), True)
+    return None if opinions is None else float((opinions.argmax(1) == y[held]).double().mean())
+
+
+def remember(classifier: Classifier, corpus: Corpus, fold: Fold) -> None:
+    """Note whom the classifier has heard. The audio's digests tell even after a renaming."""
+    rows = [*fold.train.tolist(), *fold.validation.tolist()]
+    heard = {(u.speaker, u.audio) for u, _ in map(corpus.rows.__getitem__, rows)}
+    classifier.provenance |= {
+        "speakers": sorted({speaker for speaker, _ in heard} - {""}),
+        "recordings": sorted({digest(audio)[:16] for _, audio in heard}),
+    }
+
+
+def _prepare(
+    classifier: Classifier,
+    classes: list[str],
+    train: Labelled,
+    validation: Labelled | None,
+    job: Job,
+) -> None:
+    """Give the classifier its classes and, if it is a hierarchy, its tree."""
+    for part in (classifier, *classifier.pipelines()):
+        part.classes = classes
+        part.model.forget()
+    if not isinstance(classifier, Hierarchy):
+        return
+    if classifier.tree != "learned":
+        classifier.grow(classes, trees.load(classifier.tree))
+        return
+    if validation is None:
+        raise InputError("A learned tree needs validation speakers: set data.validation above 0.")
+    flat = classifier.branch("classifier")
+    flat.classes = classes
+    opinions = _fit(flat, train, validation, job.within("confusions"), False)
+    assert opinions is not None
+    confusions = opinions.new_zeros(len(classes), len(classes))
+    confusions.index_add_(0, validation.y, opinions.exp())
+    classifier.grow(classes, trees.learn(confusions.cpu().numpy(), classes))
+
+
+def _fit(
+    classifier: Classifier, train: Labelled, validation: Labelled | None, job: Job, again: bool
+) -> Tensor | None:
+    """Fit, and return the log-probabilities of the validation rows.
+
+    Args:
+        again: Whether the classifier has been tuned, and now only takes in more speakers.
+    """
+    if isinstance(classifier, Pipeline):
+        return _fit_pipeline(classifier, train, validation, job, again)
+    if isinstance(classifier, Committee):
+        members = enumerate(zip(classifier.members, classifier.pipelines(), strict=True))
+        # Each member has a seed of its own, so that like members still differ.
+        opinions = [
+            _fit(m, train, validation, job.within(name, i), again) for i, (name, m) in members
+        ]
+        if validation is None:
+            return None
+        return classifier.weigh([o for o in opinions if o is not None], validation.y)
+    assert isinstance(classifier, Hierarchy)
+    for fork, decider in classifier.each():
+        routes = classifier.routes(fork)
+        below = train.routed(routes)
+        assert below is not None
+        place = job.within("/".join(fork.path) or "root")
+        _fit(decider, below, validation and validation.routed(routes), place, again)
+    if validation is None:
+        return None
+    with torch.no_grad():
+        scores = classifier.scores(classifier.choices(validation.speech))
+    return classifier.calibration.estimate(scores, validation.y)
+
+
+def _fit_pipeline(
+    pipeline: Pipeline, train: Labelled, validation: Labelled | None, job: Job, again: bool
+) -> Tensor | None:
+    model, transform = pipeline.model, pipeline.transform
+    x = pipeline.inputs(train.speech)
+    # A network that goes on from its weights needs its input to stay as it was.
+    finetuning = again and isinstance(model, Network) and model.finetune > 0
+    if not finetuning:
+
+        def compute() -> State:
+            fit_transform(transform, x, train.y, job)
+            return transform.state_dict()
+
+        data = [x.values, x.spans] if isinstance(x, Frames) else [x]
+        transform.load_state_dict(
+            train.speech.recall(transform, [*data, train.y, job.seed], compute)
+        )
+    held = validation and (pipeline.transformed(pipeline.inputs(validation.speech)), validation.y)
+    model.labels = np.array(pipeline.classes)
+    if isinstance(model, Network) and isinstance(x, Frames):
+        return fit_model(model, x, train.y, held, job, transform, finetuning)
+    return fit_model(model, pipeline.transformed(x), train.y, held, job, None, finetuning)

@@ -1,0 +1,81 @@
+"""Fitting one transform or one model."""
+
+import time
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from phonetorch.artifact import write_tensors
+from phonetorch.frames import Frames
+from phonetorch.models.base import Model
+from phonetorch.models.likelihood import Likelihood
+from phonetorch.models.network import Network
+from phonetorch.training.job import Job
+from phonetorch.transforms.base import Transform
+
+# Frames are many and alike, so a transform is fitted on an even sample of at most this many.
+MOST_FRAMES = 250_000
+WORTH_KEEPING_SECONDS = 2.0
+
+
+@torch.no_grad()
+def fit_transform(transform: Transform, x: Tensor | Frames, y: Tensor, job: Job) -> None:
+    if isinstance(x, Frames):
+        index, segment = x.inside()
+        stride = -(-len(index) // MOST_FRAMES)
+        x, y = x.values[index[::stride]], y[segment[::stride]]
+    with job.seeded(x.device):
+        transform.estimate(x, y)
+
+
+def fit_model(
+    model: Model,
+    x: Tensor | Frames,
+    y: Tensor,
+    validation: tuple[Any, Tensor] | None,
+    job: Job,
+    transform: nn.Module | None = None,
+    finetuning: bool = False,
+) -> Tensor | None:
+    """Fit on transformed rows. Validation rows set the epochs and the calibration; without
+    them, the model keeps those that it has.
+
+    Args:
+        transform: For a network that takes frames, x comes untransformed, with this.
+
+    Returns:
+        The validation rows' log-probabilities.
+    """
+    finished = job.checkpoint(".safetensors")
+    if finished and finished.exists():
+        model.load_state_dict(load_file(finished))
+        with torch.no_grad():
+            return validation and model(validation[0])
+    began, transform = time.monotonic(), transform or nn.Identity()
+    with job.seeded(model.device):
+        if not finetuning:
+            row = (x.values if isinstance(x, Frames) else x)[:1]
+            model.resize(transform(row).shape[1], int(y.max()) + 1)
+        # Lightning takes seconds to import, so it waits for a model that needs it.
+        if isinstance(model, Network):
+            from phonetorch.training.gradient import GradientLearner
+            from phonetorch.training.trainer import train
+
+            train(GradientLearner(model, x, y, transform, validation, job.seed, finetuning), job)
+        elif isinstance(model, Likelihood):
+            from phonetorch.training.statistics import StatisticsLearner
+            from phonetorch.training.trainer import train
+
+            model.initialize(x, y)
+            train(StatisticsLearner(model, x, y), job)
+        else:
+            model.estimate(x, y)
+    opinions = None
+    if validation:
+        with torch.no_grad():
+            opinions = model.calibration.estimate(model.scores(validation[0]), validation[1])
+    if finished and time.monotonic() - began > WORTH_KEEPING_SECONDS:
+        write_tensors(finished, model.state_dict())
+    return opinions
