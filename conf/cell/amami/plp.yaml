@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /features: plp
+  - override /classifier: hierarchy
+
+title: PLP
+classifier:
+  decision: hard

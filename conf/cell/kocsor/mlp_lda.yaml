@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /model: kocsor_mlp
+  - override /transform: lda
+
+model:
+  hidden: 50

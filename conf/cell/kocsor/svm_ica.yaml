@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: kocsor_svm
+  - override /transform: ica

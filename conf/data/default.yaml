@@ -1,0 +1,23 @@
+name: default
+root: null # a folder or a table of segments; null is the embedded synthetic corpus
+
+annotations: null # a separate tree of label files
+tier: null # the TextGrid tier of phones
+channel: null # 1, 2, ... or tiers
+speaker_level: null # which level of nested folders is the speaker, from 1
+speaker_pattern: null # a regular expression that finds the speaker in a file's name
+
+map: null # stress, positions, lower, timit48, timit39, {a:b}, a file, or a list of them
+score_map: null # merges classes when scoring only
+keep: null
+drop: null
+
+folds: null # cross-validate, even if the corpus has a split
+split_by: null # a metadata column, with the values to train or test on
+train: null
+test: null
+validation: 0.15 # the share of training speakers who set epochs and calibration
+within_speaker: false
+
+protocol: null
+dialects: null # TIMIT's regions, such as [dr1]

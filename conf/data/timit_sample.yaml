@@ -1,0 +1,3 @@
+# NLTK's 16-speaker sample, downloaded on first use. For non-commercial use only.
+defaults: [timit, _self_]
+name: timit_sample

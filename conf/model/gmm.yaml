@@ -1,0 +1,4 @@
+name: gmm
+components: 2
+covariance: auto # or diag, full
+balance: false

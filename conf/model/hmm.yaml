@@ -1,0 +1,6 @@
+name: hmm
+states: 3
+components: 2
+covariance: auto # or diag, full
+algorithm: viterbi # or baum_welch
+balance: false

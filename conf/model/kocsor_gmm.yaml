@@ -1,0 +1,5 @@
+# Kocsor, Tóth and Felföldi's mixture.
+name: gmm
+components: 2
+covariance: diag
+restarts: 15

@@ -1,0 +1,6 @@
+# Kocsor, Tóth and Felföldi's HMM.
+name: hmm
+states: 3
+components: 4
+covariance: diag
+algorithm: viterbi

@@ -1,0 +1,3 @@
+name: mean
+parts: 1
+duration: false

@@ -1,0 +1,46 @@
+defaults:
+  - _self_
+  - data: default
+  - features: mfcc
+  - pooling: segmental
+  - transform: none
+  - model: mlp
+  - classifier: flat
+  - experiment: null
+  - cell: null
+  - launcher: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+title: null # the run's name in a sweep's tables
+seed: 0
+device: auto # or cpu, cuda, cuda:1
+sample_rate: null # the corpus's lowest, at most 22,050 Hz
+trainer:
+  devices: 1 # processes that train an MLP, TDNN, GMM or HMM together
+cache:
+  dir: null # $PHONETORCH_CACHE, or the system's cache folder
+  gigabytes: 10 # 0 keeps no features or transforms
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${run_name:}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d_%H-%M-%S}
+    subdir: ${run_name:}
+  callbacks:
+    folder:
+      _target_: phonetorch.experiment.jobs.SweepFolder
+  help:
+    template: |
+      Train, score and save a phoneme classifier.
+
+        phonetorch train data.root=PATH model=svm features=mfcc
+        phonetorch train -m model=mlp,gmm,svm transform=none,lda
+
+      Choices, as GROUP=CHOICE:
+
+      $APP_CONFIG_GROUPS
+      Settings, as in model.epochs=10:
+
+      $CONFIG

@@ -1,0 +1,3 @@
+name: kpca
+components: 150
+landmarks: 2000

@@ -1,0 +1,2 @@
+name: lda
+components: null # classes - 1

@@ -1,0 +1,2 @@
+name: pca
+variance: 0.95

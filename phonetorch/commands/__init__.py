@@ -1,0 +1,1 @@
+"""The subcommands that need no Hydra. Each module has `run(options)`."""

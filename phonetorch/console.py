@@ -1,0 +1,29 @@
+"""How the commands speak: notes and warnings as plain lines, and errors without a traceback."""
+
+import logging
+import sys
+import warnings
+from typing import Any
+
+
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # print finds the current stream, which a progress bar replaces while it shows.
+        print(record.getMessage(), flush=True)
+
+
+def start() -> None:
+    log = logging.getLogger("phonetorch")
+    log.handlers, log.propagate = [_Printer()], False
+    log.setLevel(logging.INFO)
+
+    def show(message: Warning | str, *place: Any, **more: Any) -> None:
+        print(f"Warning: {message}", file=sys.stderr)
+
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
+def message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)

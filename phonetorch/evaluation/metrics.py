@@ -1,0 +1,75 @@
+"""The figures in metrics.json."""
+
+from typing import Any
+
+import numpy as np
+
+from phonetorch.data.trees import phonetic_order
+from phonetorch.evaluation.intervals import speaker_interval
+from phonetorch.evaluation.predictions import Predictions
+
+MOST_GROUPS = 60
+CALIBRATION_BINS = 15
+
+
+def measure(predictions: Predictions) -> dict[str, Any]:
+    p, corpus = predictions, predictions.corpus
+    used = {p.classes[i] for i in np.union1d(p.truth, p.predicted)}
+    labels = list(phonetic_order(used))
+    order = [p.classes.index(label) for label in labels]
+    size = len(p.classes)
+    counts = np.bincount(p.truth * size + p.predicted, minlength=size**2).reshape(size, size)
+    counts = counts[np.ix_(order, order)]
+    hits, given, guessed = counts.diagonal(), counts.sum(1), counts.sum(0)
+    recall, precision = hits / given.clip(min=1), hits / guessed.clip(min=1)
+    f1 = 2 * hits / (given + guessed)
+    speakers = _by_group(np.array(corpus.voices)[p.rows], p.right)
+    correct, total = (
+        np.array([s[key] for s in speakers.values()]) for key in ("correct", "segments")
+    )
+    columns = {name: np.array(corpus.column(name))[p.rows] for name in corpus.columns}
+    metrics: dict[str, Any] = {
+        "accuracy": float(p.right.mean()),
+        "segments": len(p.rows),
+        "interval": speaker_interval(correct, total),
+        "balanced_accuracy": float(recall[given > 0].mean()),
+        "macro_f1": float(f1.mean()),
+        "commonest_class": labels[given.argmax()],
+        "commonest_class_accuracy": float(given.max() / given.sum()),
+        "calibration_error": calibration_error(p.confidence, p.right),
+        "unseen_labels": {
+            p.classes[i]: int(n) for i, n in enumerate(np.bincount(p.truth[p.unknown])) if n
+        },
+        "classes": {
+            label: {"segments": int(n), "recall": float(r), "precision": float(q), "f1": float(f)}
+            for label, n, r, q, f in zip(labels, given, recall, precision, f1, strict=True)
+        },
+        "speakers": speakers,
+        "groups": {
+            name: _by_group(values, p.right)
+            for name, values in columns.items()
+            if 1 < len(set(values.tolist())) <= MOST_GROUPS
+        },
+        "confusion": {"labels": labels, "counts": counts.tolist()},
+    }
+    if "sil" in used and (spoken := p.truth != p.classes.index("sil")).any():
+        metrics["accuracy_without_silence"] = float(p.right[spoken].mean())
+    if p.levels is not None:
+        rates = [float(np.nanmean(level)) for level in p.levels.T if not np.isnan(level).all()]
+        metrics |= {"levels": rates, "mean_of_levels": float(np.mean(rates)) if rates else None}
+    return metrics
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The mean distance between confidence and accuracy, in bins of equal width."""
+    bins = (confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+def _by_group(values: np.ndarray, right: np.ndarray) -> dict[str, dict[str, float]]:
+    names, group = np.unique(values, return_inverse=True)
+    totals, hits = np.bincount(group).tolist(), np.bincount(group, right).tolist()
+    return {
+        name: {"segments": total, "correct": int(hit), "accuracy": hit / total}
+        for name, total, hit in zip(names.tolist(), totals, hits, strict=True)
+    }

@@ -1,0 +1,71 @@
+"""The composed settings of a training run, checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from phonetorch.registry import STAGES
+from phonetorch.settings import Count, NonNegative, Whole, check_fields, construct
+
+
+@dataclass(frozen=True)
+class TrainerConfig:
+    devices: Count = 1
+
+    def __post_init__(self) -> None:
+        check_fields(self, "trainer")
+
+
+@dataclass(frozen=True)
+class CacheConfig:
+    dir: str | None = None
+    gigabytes: NonNegative = 10.0
+
+    def __post_init__(self) -> None:
+        check_fields(self, "cache")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    data: dict[str, Any]
+    features: dict[str, Any]
+    pooling: dict[str, Any]
+    transform: dict[str, Any]
+    model: dict[str, Any]
+    classifier: dict[str, Any]
+    title: str | None = None
+    seed: Whole = 0
+    device: str = "auto"
+    sample_rate: Count | None = None
+    trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    cache: CacheConfig = field(default_factory=CacheConfig)
+
+    def __post_init__(self) -> None:
+        check_fields(self, "")
+
+    @staticmethod
+    def of(settings: Mapping[str, Any]) -> "Config":
+        sections = {
+            name: construct(kind, settings[name], name)
+            for name, kind in (("trainer", TrainerConfig), ("cache", CacheConfig))
+            if isinstance(settings.get(name), Mapping)
+        }
+        config: Config = construct(Config, {**settings, **sections}, "")
+        return config
+
+    def description(self, sample_rate: int) -> dict[str, Any]:
+        """The classifier, as `registry.build` takes it."""
+        stages = {group: getattr(self, group) for group in STAGES}
+        stages["features"] = {"sample_rate": sample_rate} | self.features
+        return self.classifier | stages
+
+
+def flatten(description: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A classifier's settings under the names that the command line gives them."""
+    flat = {}
+    for key, value in description.items():
+        if key in STAGES and not prefix:
+            flat |= flatten(value, key)
+        elif value is not None:
+            flat[f"{prefix or 'classifier'}.{key}".removesuffix(".name")] = value
+    return flat

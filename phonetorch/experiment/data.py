@@ -1,0 +1,63 @@
+"""From the `data` settings to a corpus and its split."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from phonetorch.data import download, labels
+from phonetorch.data.corpus import absolute
+from phonetorch.data.options import Options
+from phonetorch.data.records import Corpus
+from phonetorch.data.splits import Splitting
+from phonetorch.errors import InputError, alternatives, printable
+
+log = logging.getLogger("phonetorch")
+
+SPLITTING = [field.name for field in fields(Splitting)]
+READING = [field.name for field in fields(Options)]
+OTHER = ["name", "root", "score_map"]
+
+
+def cache_folder(given: str | None = None) -> Path:
+    return absolute(given or os.environ.get("PHONETORCH_CACHE") or user_cache_path("phonetorch"))
+
+
+def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
+    """The settings in a form that means the same later and elsewhere."""
+    for name in data.keys() - {*SPLITTING, *READING, *OTHER}:
+        raise InputError(
+            f"data.{name} is not a setting. {alternatives(name, [*SPLITTING, *READING])}"
+        )
+    result = dict(data)
+    if data.get("name") == "timit_sample":
+        log.info(download.LICENCE)
+        result["root"] = data["root"] or download.timit_sample(cache / "downloads")
+    elif data.get("name") == "timit" and not data["root"]:
+        raise InputError("data=timit needs your copy: data.root=PATH. Or try data=timit_sample.")
+    for name in "root", "annotations":
+        result[name] = result.get(name) and str(absolute(str(result[name])))
+    for name in "map", "score_map":
+        result[name] = labels.resolve(data.get(name))
+    return result
+
+
+def reading(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: data[name] for name in READING if name in data}
+
+
+def splitting(data: Mapping[str, Any]) -> Splitting:
+    return Splitting(**{name: data[name] for name in SPLITTING if name in data})
+
+
+def announce(corpus: Corpus) -> None:
+    """Say what was read, and what was left out."""
+    speakers = f"{len(corpus.speakers):,} speakers" if corpus.speakers_known else "speakers unknown"
+    sizes = f"{len(corpus.rows):,} segments, {len(set(corpus.labels))} classes, {speakers}"
+    log.info("Corpus: %s (%s)", printable(str(corpus.root)), sizes)
+    for note in corpus.notes:
+        log.info("  %s.", note)

@@ -1,0 +1,106 @@
+"""Starting Hydra on our config, with errors that name the mistake."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from phonetorch.errors import InputError, alternatives, listing
+from phonetorch.experiment.overrides import for_hydra
+from phonetorch.registry import TABLE
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel has conf/ inside the package, and a clone has it beside.
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
+# The presets that are tables, and the groups that their cells set.
+TABLES = {"kocsor": ("model", "transform"), "amami": ("features", "classifier")}
+
+
+def launch(name: str, task: Callable[[DictConfig], None], arguments: list[str]) -> None:
+    given = dict(argument.partition("=")[::2] for argument in arguments)
+    sweeping = bool({"-m", "--multirun"} & given.keys()) or given.get("experiment") in TABLES
+    _check_presets(given)
+    _check_config_folder(arguments)
+    _offer_registered_stages()
+    before = sys.argv
+    sys.argv = [
+        f"phonetorch {name}",
+        *sorted((for_hydra(a, sweeping) for a in arguments), key=_is_setting),
+    ]
+    # Hydra would print a task's error itself, with a traceback.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    try:
+        hydra.main(str(CONF), name, version_base="1.3")(task)()
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise InputError(_explain(error, name)) from None
+    finally:
+        sys.argv = before
+
+
+def _is_setting(argument: str) -> bool:
+    """Hydra wants its flags apart from the settings, which users mix freely."""
+    return "=" in argument and not argument.startswith("-")
+
+
+def plain(config: Any) -> dict[str, Any]:
+    settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    settings.pop("hydra", None)
+    return dict(settings)
+
+
+def _check_presets(given: dict[str, str]) -> None:
+    """Hydra would run something else than what these say, without a word."""
+    presets = given.get("experiment", "").split(",")
+    for table in TABLES.keys() & presets:
+        if len(presets) > 1:
+            raise InputError(f"experiment={table} is a table of its own. Run it alone.")
+        if clash := [group for group in TABLES[table] if group in given]:
+            raise InputError(
+                f"experiment={table} sets {listing(clash)} in each cell. Choose cells with "
+                f"cell={table}/NAME, or sweep without the preset."
+            )
+    if any("glob(" in given.get(group, "") for group in ("experiment", "cell")):
+        raise InputError("List presets and cells by name, not with glob().")
+
+
+def _check_config_folder(arguments: list[str]) -> None:
+    flag = re.search(r"(?:^|\0)(?:--config-dir|-cd)[=\0]([^\0]+)", "\0".join(arguments))
+    for path in Path(flag[1]).rglob("*.yaml") if flag else ():
+        if flag and (CONF / path.relative_to(flag[1])).exists():
+            raise InputError(f"{path} is named like a built-in config, which would win. Rename it.")
+
+
+def _offer_registered_stages() -> None:
+    for group, stages in TABLE.items():
+        for name, kind in stages.items():
+            if isinstance(kind, type):
+                ConfigStore.instance().store(name, {"name": name}, group)
+
+
+def _explain(error: Exception, name: str) -> str:
+    text = str(error)
+    if re.search("Could not find 'hydra/launcher/(joblib|submitit_)", text):
+        return 'That launcher needs an extra. In the project\'s folder: pip install ".[sweeps]"'
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, choice = error.missing_cfg_file.rpartition("/")
+        return f"{group}={choice} is unknown. {alternatives(choice, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f'Cannot read "{error.override}". A setting is written as name=value.'
+    if mistyped := re.match(r"Could not override '([^']+)'", text):
+        top = OmegaConf.load(CONF / f"{name}.yaml")
+        known = {str(key) for key in top} | {p.name for p in CONF.iterdir() if p.is_dir()}
+        known |= {f"{k!s}.{s!s}" for k, v in top.items() if isinstance(v, DictConfig) for s in v}  # type: ignore[union-attr]
+        known = {key for key in known if not key.startswith(("hydra", "defaults"))}
+        return f"{mistyped[1]} is not a setting. {alternatives(mistyped[1], known)}"
+    if "Ambiguous value for argument" in text:
+        return f"{text.splitlines()[0]}. To try each value in turn, add -m."
+    return text.split("\n\n")[0].split("\n    full_key")[0]

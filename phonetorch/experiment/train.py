@@ -1,0 +1,188 @@
+"""A training run: settings in, run folder out."""
+
+import json
+import logging
+import shutil
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from phonetorch import artifact, registry
+from phonetorch.classifiers import Classifier, Speech
+from phonetorch.data import audio, read_corpus
+from phonetorch.data.labels import folding
+from phonetorch.data.records import HIGHEST_DEFAULT_RATE, Corpus
+from phonetorch.data.splits import Plan
+from phonetorch.evaluation.board import write_board
+from phonetorch.evaluation.predictions import join, predict
+from phonetorch.experiment import data as data_settings
+from phonetorch.experiment.cache import Cache, code_digest, digest
+from phonetorch.experiment.config import Config, flatten
+from phonetorch.experiment.results import write_results
+from phonetorch.files import write_json
+from phonetorch.frames import Frames
+from phonetorch.pooling import Mean
+from phonetorch.stage import choose_device
+from phonetorch.training.classifiers import fit_fold, remember
+from phonetorch.training.job import Job
+
+EMBEDDED_POINTS = 600
+log = logging.getLogger("phonetorch")
+
+
+@dataclass(frozen=True)
+class Material:
+    """All that depends on the data alone. `digest` covers the audio, the labels and the speakers."""
+
+    data: dict[str, Any]
+    corpus: Corpus
+    plan: Plan
+    speech: Speech
+    digest: str
+
+
+def _material(settings: str, cache_folder: Path, gigabytes: float, sweep: str | None) -> Material:
+    data = data_settings.settled(json.loads(settings), cache_folder)
+    splitting = data_settings.splitting(data)
+    corpus = read_corpus(data["root"], **data_settings.reading(data))
+    data_settings.announce(corpus)
+    utterances = corpus.utterances
+    with ThreadPoolExecutor() as pool:
+        contents = list(pool.map(audio.digest, (u.audio for u in utterances)))
+    sound = digest(contents, [u.channel for u in utterances])
+    labels = [(u.speaker, u.split, u.metadata, u.segments, u.others) for u in utterances]
+    speech = Speech(utterances, Cache(cache_folder, gigabytes).bound_to(sound))
+    return Material(data, corpus, splitting.plan(corpus), speech, digest(sound, labels, data))
+
+
+# The cells of one sweep share their corpus and features in memory.
+_shared_material = lru_cache(maxsize=1)(_material)
+
+
+def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -> dict[str, Any]:
+    """Train, score and save. Returns the metrics.
+
+    Args:
+        sweep: Names one launch of a sweep. In a sweep, a run that is up to date is not repeated.
+    """
+    config = Config.of(settings)
+    device = choose_device(config.device)
+    # Mistyped settings are refused before any file is read.
+    registry.build("classifier", config.description(HIGHEST_DEFAULT_RATE))
+    cache = Cache(data_settings.cache_folder(config.cache.dir), config.cache.gigabytes)
+    key = json.dumps(config.data), cache.folder, config.cache.gigabytes, sweep
+    material = _shared_material(*key) if sweep else _material(*key)
+    corpus, plan, speech = material.corpus, material.plan, material.speech
+    rate = config.sample_rate or corpus.default_rate
+
+    def fresh() -> Classifier:
+        classifier: Classifier = registry.build("classifier", config.description(rate))
+        return classifier.to(device)
+
+    classifier = fresh()
+    fingerprint = digest(code_digest(), material.digest, classifier.describe(), config.seed)
+    if sweep and (done := _finished(folder, fingerprint)):
+        return done
+    job = Job(config.seed, config.trainer.devices, folder, cache.checkpoints(fingerprint))
+    _clear(folder, resuming=bool(job.checkpoints and any(job.checkpoints.iterdir())))
+    if not sweep:
+        log.info("Training %s at %d Hz on %s", _route(classifier), rate, device)
+    speech.forget_all_but([p.features for p in (classifier, *classifier.pipelines())])
+    # Extraction is shared among runs, so it is kept out of the time. It also finds bad audio.
+    for pipeline in classifier.pipelines() or [classifier]:
+        speech.frames(pipeline.features)
+
+    began, parts, validation = time.perf_counter(), [], []
+    for number, fold in enumerate(plan.folds, 1):
+        alone = fold is plan.final
+        judged = classifier if alone else fresh()
+        place = job if alone else job.within(f"fold {number}")
+        validation.append(fit_fold(judged, corpus, speech, fold, place))
+        parts.append(
+            predict(judged, corpus, speech, fold.test, folding(material.data["score_map"]))
+        )
+    if not alone:
+        fit_fold(classifier, corpus, speech, plan.final, job.within("final"))
+    seconds = time.perf_counter() - began
+
+    remember(classifier, corpus, plan.final)
+    classifier.provenance |= {"data": material.data, "seed": config.seed}
+    # From here until the end, the folder holds parts of two runs.
+    (folder / "metrics.json").unlink(missing_ok=True)
+    artifact.save(classifier, folder / artifact.FILE_NAME)
+    predictions = join(parts)
+    metrics = write_results(folder, predictions, plan.description, plan.speaker_independent, device)
+    known = [accuracy for accuracy in validation if accuracy is not None]
+    metrics |= {
+        "validation_accuracy": float(np.mean(known)) if known else None,
+        "seconds": seconds,
+        "sample_rate": rate,
+        "fingerprint": fingerprint,
+    }
+    _write_views(folder, classifier, material, predictions.rows, config, metrics)
+    write_json(folder / "metrics.json", metrics)
+    if job.checkpoints:
+        shutil.rmtree(job.checkpoints, ignore_errors=True)
+    return metrics
+
+
+def _finished(folder: Path, fingerprint: str) -> dict[str, Any] | None:
+    names = "metrics.json", artifact.FILE_NAME, "predictions.csv", "confusion.png", "view.json"
+    if not all((folder / name).exists() for name in names):
+        return None
+    try:
+        metrics: dict[str, Any] = json.loads((folder / "metrics.json").read_bytes())
+    except ValueError:
+        return None
+    return metrics if metrics.get("fingerprint") == fingerprint else None
+
+
+def _clear(folder: Path, resuming: bool) -> None:
+    """TensorBoard would show an earlier run's events as part of this one."""
+    shutil.rmtree(folder / "00000" / "transformed", ignore_errors=True)
+    (folder / "projector_config.pbtxt").unlink(missing_ok=True)
+    for path in [] if resuming else folder.glob("events.out.tfevents.*"):
+        path.unlink()
+
+
+def _route(classifier: Classifier) -> str:
+    """The stages in words."""
+    routes = []
+    for pipeline in classifier.pipelines() or [classifier]:
+        names = [getattr(pipeline, group).describe()["name"] for group in registry.STAGES]
+        if pipeline.model.takes_frames:
+            names[1] = "frames (no pooling)"
+        routes.append(" > ".join(names))
+    kind = classifier.describe()["name"]
+    return routes[0] if kind == "flat" else f"a {kind} of {', '.join(dict.fromkeys(routes))}"
+
+
+@torch.no_grad()
+def _write_views(
+    folder: Path,
+    classifier: Classifier,
+    material: Material,
+    rows: np.ndarray,
+    config: Config,
+    metrics: dict[str, Any],
+) -> None:
+    """Some transformed vectors, for TensorBoard and for the sweep's report."""
+    pipeline = classifier.pipelines()[0]
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:EMBEDDED_POINTS])
+    vectors = pipeline.transformed(pipeline.inputs(material.speech[rows]))
+    points = (Mean()(vectors) if isinstance(vectors, Frames) else vectors).double().cpu().numpy()
+    labels = [material.corpus.labels[row] for row in rows]
+    plane = np.pad(points, [(0, 0), (0, 1)])[:, :2].round(3).tolist()
+    name = _route(pipeline).rpartition(" > ")[0]
+    write_json(folder / "view.json", {"name": name, "points": plane, "labels": labels})
+    confusion = (folder / "confusion.png").read_bytes()
+    settings = flatten(classifier.describe() | {"classes": None, "tree": None})
+    settings |= {"data": material.corpus.root.name, "seed": config.seed}
+    write_board(folder, settings, metrics, confusion, points.round(3), labels)
