@@ -16,7 +16,7 @@ folds: null # cross-validate, even if the corpus has a split
 split_by: null # a metadata column, with the values to train or test on
 train: null
 test: null
-validation: 0.15 # the share of training speakers who set epochs and calibration
+validation: 0.2 # the share of training speakers who set epochs and calibration
 within_speaker: false
 
 protocol: null

@@ -159,5 +159,6 @@ class Classifier(Stage):
                 change = dict(change) if isinstance(change, Mapping) else {"name": change}
                 stages[group] = change if "name" in change else stages[group] | change
         stages["features"] |= {"sample_rate": self.sample_rate}
-        pipeline: Pipeline = registry.build("classifier", {"name": "flat", **stages})
+        with torch.device("cpu"):
+            pipeline: Pipeline = registry.build("classifier", {"name": "flat", **stages})
         return pipeline.to(self.device)

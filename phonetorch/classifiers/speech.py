@@ -35,7 +35,7 @@ class Speech:
 
     def __init__(self, utterances: Sequence[Utterance], recall: Recall = no_recall) -> None:
         self.utterances, self.recall = utterances, recall
-        self.rows = torch.arange(sum(len(u.segments) for u in utterances))
+        self.rows = torch.arange(sum(len(u.segments) for u in utterances), device="cpu")
         self._memory: dict[str, Any] = {}
 
     def __len__(self) -> int:
@@ -43,7 +43,7 @@ class Speech:
 
     def __getitem__(self, rows: Any) -> Self:
         selection = copy(self)
-        selection.rows = self.rows[torch.as_tensor(rows).cpu()]
+        selection.rows = self.rows[torch.as_tensor(rows, device="cpu")]
         return selection
 
     def frames(self, front_end: FrontEnd, deltas: int = 0) -> Frames:
@@ -68,10 +68,11 @@ class Speech:
 
     def _all_frames(self, front_end: FrontEnd, deltas: int) -> Frames:
         def compute() -> Frames:
-            static = replace(front_end, deltas=0, normalize="none").to(front_end.device)
+            with torch.device("cpu"):
+                static = replace(front_end, deltas=0, normalize="none").to(front_end.device)
             state = self._once((static, static.device), lambda: self._extract(static))
             values, lengths = (state[name].to(static.device) for name in ("values", "lengths"))
-            frames = self._locate(values, lengths, static.input_rate / static.step)
+            frames = self.locate(values, lengths, static.input_rate / static.step)
             if front_end.normalize != "none":
                 values = self._centred(frames, front_end.normalize == "speaker")
             return frames.with_values(with_deltas(values, lengths, deltas))
@@ -86,7 +87,7 @@ class Speech:
 
         return self.recall(front_end, None, compute)
 
-    def _locate(self, values: Tensor, lengths: Tensor, rate: float) -> Frames:
+    def locate(self, values: Tensor, lengths: Tensor, rate: float) -> Frames:
         """A segment has the frames whose centres lie in it or, if none does, the nearest."""
         table = [
             (index, segment.start, segment.end, wanted)

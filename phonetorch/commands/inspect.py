@@ -21,10 +21,7 @@ def run(options: Namespace) -> None:
     if corpus.utterances:
         lines = _overview(corpus)
         try:
-            plan = data_settings.splitting(data).plan(corpus)
-            held = sorted({corpus.voices[row] for row in plan.final.validation})
-            validation = f"; validation: {listing(held)}" if corpus.speakers_known and held else ""
-            lines.append(("Scoring", plan.description + validation))
+            lines.append(("Scoring", data_settings.splitting(data).plan(corpus).description))
         except InputError as error:
             lines.append(("Scoring", f"Training would stop: {error}"))
         lines += [("Note", f"{note}.") for note in (*corpus.notes, *_hints(corpus))]

@@ -97,8 +97,10 @@ class Recording:
         self.path, self.channel = path, channel
         means, products = [], []
         for piece in self._decode():
-            block = min(round(BLOCK_SECONDS * self.sample_rate), len(piece))
-            blocks = piece[: len(piece) // block * block].reshape(-1, block, piece.shape[1])
+            block = self.block if means else min(self.block, len(piece))
+            blocks = piece[: len(piece) // block * block].reshape(
+                len(piece) // block, block, piece.shape[1]
+            )
             means.append(np.einsum("btc->bc", blocks) / block)
             products.append(np.einsum("btc,btd->bcd", blocks, blocks) / block)
             if not (np.isfinite(products[-1]).all() and np.isfinite(piece[-block:]).all()):
@@ -135,10 +137,11 @@ class Recording:
             channel = self.channel if file.channels > 1 else None
             if channel and channel > file.channels:
                 raise InputError(f"{self.path}: there is no channel {channel}.")
-            left = file.frames
+            self.block = max(round(BLOCK_SECONDS * file.samplerate), 1)
+            left, size = file.frames, PIECE_SAMPLES // self.block * self.block
             try:
                 while left > 0:
-                    piece = file.read(min(left, PIECE_SAMPLES), dtype="float32", always_2d=True)
+                    piece = file.read(min(left, size), dtype="float32", always_2d=True)
                     if not len(piece):
                         break
                     left -= len(piece)

@@ -14,9 +14,9 @@ LICENCE = (
 )
 
 
-def timit_sample(folder: Path, url: str = URL, sha256: str = SHA256) -> Path:
+def timit_sample(folder: Path) -> Path:
     """Download and unpack the sample below `folder`, unless it is there already."""
-    target = folder / f"timit_sample-{sha256[:8]}"
+    target = folder / f"timit_sample-{SHA256[:8]}"
     if target.exists():
         return target / "timit"
     import pooch
@@ -24,11 +24,11 @@ def timit_sample(folder: Path, url: str = URL, sha256: str = SHA256) -> Path:
     pooch.get_logger().setLevel("WARNING")
     try:
         downloader = pooch.HTTPDownloader(timeout=30)
-        archive = pooch.retrieve(url, f"sha256:{sha256}", "timit.zip", folder, None, downloader)
+        archive = pooch.retrieve(URL, f"sha256:{SHA256}", "timit.zip", folder, None, downloader)
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if "SHA256" in str(error) else "no answer; offline?"
         raise InputError(
-            f"The TIMIT sample could not be downloaded ({cause}). Fetch {url} on another "
+            f"The TIMIT sample could not be downloaded ({cause}). Fetch {URL} on another "
             "machine, unpack it, and run with data=timit data.root=PATH."
         ) from None
     # The folder gets its name only once it is whole.

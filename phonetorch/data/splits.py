@@ -5,7 +5,7 @@ No seed enters here, so runs that differ in seed or settings are scored on the s
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,10 @@ SPLIT_NAME = re.compile(
 )
 DEFAULT_FOLDS = 5
 MOST_FOLDS = 200
+ENOUGH_TO_BE_TYPICAL = 12
+
+# Takes training rows, and says how easy each of their speakers is.
+Ease = Callable[[np.ndarray], dict[str, float]]
 
 
 def split_named(name: str) -> str | None:
@@ -59,7 +63,7 @@ class Splitting:
     split_by: str | None = None
     train: Sequence[str] | None = None
     test: Sequence[str] | None = None
-    validation: Share = 0.15
+    validation: Share = 0.2
     within_speaker: bool = False
 
     def __post_init__(self) -> None:
@@ -67,7 +71,7 @@ class Splitting:
         if (self.train or self.test) and not self.split_by:
             raise InputError("data.train and data.test list values of the column data.split_by.")
 
-    def plan(self, corpus: Corpus) -> Plan:
+    def plan(self, corpus: Corpus, ease: Ease | None = None) -> Plan:
         voices = np.array(corpus.voices)
         units = self._units(corpus, voices)
         given = np.array([u.split or "" for u, _ in corpus.rows])
@@ -87,14 +91,14 @@ class Splitting:
         if len(sides) > 1:
             everyone = np.any([train for train, _ in sides], axis=0)
             sides.append((everyone, np.zeros_like(everyone)))
-        *folds, final = (self._fold(corpus, units, train, dev, test) for train, test in sides)
+        *folds, final = (self._fold(corpus, units, train, dev, test, ease) for train, test in sides)
         return Plan(folds or [final], final, description, corpus.speakers_known and not shared)
 
-    def everyone(self, corpus: Corpus) -> Fold:
+    def everyone(self, corpus: Corpus, ease: Ease | None = None) -> Fold:
         """A fit on all rows but those of the corpus's own test split, with nothing to score."""
         given = np.array([u.split or "train" for u, _ in corpus.rows])
         voices, dev = np.array(corpus.voices), np.flatnonzero(given == "dev")
-        return self._fold(corpus, voices, given == "train", dev, given == "")
+        return self._fold(corpus, voices, given == "train", dev, given == "", ease)
 
     def _fold(
         self,
@@ -103,6 +107,7 @@ class Splitting:
         train: np.ndarray,
         dev: np.ndarray,
         test: np.ndarray,
+        ease: Ease | None,
     ) -> Fold:
         rows, labels = np.flatnonzero(train), np.array(corpus.labels)
         if len(classes := np.unique(labels[rows])) < 2:
@@ -110,7 +115,7 @@ class Splitting:
             raise InputError(f"{corpus.root}: training needs two classes, and has {found}.")
         if len(dev):
             return Fold(rows, dev[np.isin(labels[dev], classes)], np.flatnonzero(test), False)
-        held = self._hold_out(units[rows], labels[rows])
+        held = self._hold_out(rows, units[rows], labels[rows], ease)
         return Fold(rows[~held], rows[held], np.flatnonzero(test), True)
 
     def _units(self, corpus: Corpus, voices: np.ndarray) -> np.ndarray:
@@ -199,13 +204,20 @@ class Splitting:
         method = "within speakers" if self.within_speaker else f"by {unit}"
         return [(pool & ~test, test) for test in tests], f"{count} folds {method}"
 
-    def _hold_out(self, units: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def _hold_out(
+        self, rows: np.ndarray, units: np.ndarray, labels: np.ndarray, ease: Ease | None
+    ) -> np.ndarray:
         """A mask of the training rows that serve for validation."""
         names = _shuffled(units)
         if not self.validation:
             return np.zeros(len(units), dtype=bool)
         if len(names) > 1:
             count = min(max(round(self.validation * len(names)), 1), len(names) - 1)
+            if ease and count < ENOUGH_TO_BE_TYPICAL and not self.within_speaker:
+                # One speaker from the middle of each equal band, from the hardest to the easiest.
+                scores = ease(rows)
+                ranked = sorted(names, key=lambda name: scores.get(name, 0.0))
+                names = [ranked[(2 * i + 1) * len(names) // (2 * count)] for i in range(count)]
             held = np.isin(units, names[:count])
         else:
             held = np.arange(len(units)) >= (1 - self.validation) * len(units)

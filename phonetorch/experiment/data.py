@@ -31,7 +31,7 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
     """The settings in a form that means the same later and elsewhere."""
     for name in data.keys() - {*SPLITTING, *READING, *OTHER}:
         raise InputError(
-            f"data.{name} is not a setting. {alternatives(name, [*SPLITTING, *READING])}"
+            f"data.{name} is not a setting. {alternatives(name, [*SPLITTING, *READING, *OTHER])}"
         )
     result = dict(data)
     if data.get("name") == "timit_sample":

@@ -32,6 +32,7 @@ from phonetorch.pooling import Mean
 from phonetorch.stage import choose_device
 from phonetorch.training.classifiers import fit_fold, remember
 from phonetorch.training.job import Job
+from phonetorch.training.typical import Ease
 
 EMBEDDED_POINTS = 600
 log = logging.getLogger("phonetorch")
@@ -59,7 +60,9 @@ def _material(settings: str, cache_folder: Path, gigabytes: float, sweep: str | 
     sound = digest(contents, [u.channel for u in utterances])
     labels = [(u.speaker, u.split, u.metadata, u.segments, u.others) for u in utterances]
     speech = Speech(utterances, Cache(cache_folder, gigabytes).bound_to(sound))
-    return Material(data, corpus, splitting.plan(corpus), speech, digest(sound, labels, data))
+    return Material(
+        data, corpus, splitting.plan(corpus, Ease(corpus)), speech, digest(sound, labels, data)
+    )
 
 
 # The cells of one sweep share their corpus and features in memory.

@@ -71,7 +71,7 @@ class FrontEnd(Stage):
         step, (before, after) = self.step, self.reach
         gap = -(-(before + after) // step)
         counts: list[int] = []
-        silence = torch.zeros((gap + 1) * step)
+        silence = torch.zeros((gap + 1) * step, device=self.device)
 
         def laid_out() -> Iterator[Tensor]:
             yield silence[:before]

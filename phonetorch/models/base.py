@@ -39,7 +39,9 @@ class Model(Stage):
         """Start afresh for input of this width."""
         self.dims, self.classes = dims, classes
         self.shape = torch.tensor([dims, classes], device=self.device)
-        self.build()
+        # The first weights are drawn on the CPU, so that a seed means the same on every device.
+        with torch.device("cpu"):
+            self.build()
         self.to(self.device).eval()
 
     def restored(self) -> None:

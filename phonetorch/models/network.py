@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 import torch
@@ -68,7 +69,15 @@ class Network(Model):
 
     def loss(self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
         """A batch's loss. Frames come untransformed, so that they can be augmented first."""
-        return self.cross_entropy(self.scores(x), y, weights)
+        with self.mixed_precision():
+            scores = self.scores(x)
+        return self.cross_entropy(scores.float(), y, weights)
+
+    def mixed_precision(self) -> AbstractContextManager:
+        """For training steps only. In a small network the conversions cost more than they save."""
+        large = sum(parameter.numel() for parameter in self.parameters()) > 100_000
+        on = large and half_precision(self.device)
+        return torch.autocast(self.device.type, torch.bfloat16) if on else nullcontext()
 
     def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
         if weights is None:
@@ -85,8 +94,15 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
-        words = torch.empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
+        words = input.new_empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
         draws = words.view(torch.uint8)[: input.numel()].view(input.shape)
         dropped = min(round(self.p * 256), 255)
         kept = draws.to(input.dtype).sub_(dropped - 1).clamp_(0, 1)
         return input * kept.mul_(256 / (256 - dropped))
+
+
+def half_precision(device: torch.device) -> bool:
+    """Whether the hardware multiplies bfloat16 itself. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -11,7 +11,7 @@ from torch.nn.functional import gelu, pad
 from phonetorch.frames import Frames, unroll
 from phonetorch.models.excerpts import Excerpts, augment, cut
 from phonetorch.models.muon import Muon
-from phonetorch.models.network import Dropout, Network
+from phonetorch.models.network import Dropout, Network, half_precision
 from phonetorch.settings import Count, NonNegative, Positive, Share, Whole
 
 # In training, this many consecutive segments make an excerpt.
@@ -81,7 +81,9 @@ class TDNN(Network):
 
     def shuffled(self, x: Frames) -> Tensor:
         """Runs of consecutive segments in random order, cut at other places each epoch."""
-        run = (x.rows + int(torch.randint(SEGMENTS_AN_EXCERPT, ()))) // SEGMENTS_AN_EXCERPT
+        run = (
+            x.rows + int(torch.randint(SEGMENTS_AN_EXCERPT, (), device="cpu"))
+        ) // SEGMENTS_AN_EXCERPT
         run = run + x.recording_of(x.spans[:, 0])
         keys = torch.rand(len(x.all_spans) + len(x.offsets) + 1, device=self.device)
         return keys[run].argsort(stable=True)
@@ -98,7 +100,7 @@ class TDNN(Network):
         excerpts = cut(x, self.neighbours, margin=8, stretch=self.stretch)
         values = transform(augment(excerpts, self.warp))
         values = excerpts.disturb(values, self.colour, self.mask)
-        with torch.autocast(self.device.type, torch.bfloat16, half_precision(self.device)):
+        with self.mixed_precision():
             scores, hidden, segment = self._run(values, excerpts)
             frame_scores = self.frame_head(hidden)
         labels = y.new_full((len(scores),), -1).index_copy_(0, excerpts.wanted, y)[segment]
@@ -155,10 +157,3 @@ class _Convolution(nn.Module):
         x, d = self.norm(x) if present is None else self.norm(x) * present, self.dilation
         before, after = (x[:-d], x[d:]) if linked is None else (x[:-d] * linked, x[d:] * linked)
         return self.linear(torch.cat([pad(before, (0, 0, d, 0)), x, pad(after, (0, 0, 0, d))], 1))
-
-
-def half_precision(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 itself. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

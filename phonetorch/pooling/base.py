@@ -41,7 +41,7 @@ def around(frames: Frames, anchors: Tensor, first: int, *filters: Tensor) -> lis
     """
     steps = torch.arange(first, first + len(filters[0]), device=anchors.device)
     index = frames.clamp(anchors[:, None] + steps)
-    weights = [f.to(frames.values).expand_as(index) for f in filters]
+    weights = [f.to(frames.values.dtype).expand_as(index) for f in filters]
     return [embedding_bag(index, frames.values, mode="sum", per_sample_weights=w) for w in weights]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from phonetorch.frames import Frames
@@ -21,6 +20,6 @@ class Context(Segmental):
         start, stop = frames.spans.unbind(1)
         for width in self.widths:
             count = max(round(width * frames.rate), 1)
-            box = torch.full((count,), 1 / count)
+            box = frames.values.new_full((count,), 1 / count)
             parts += around(frames, start, -count, box) + around(frames, stop, 0, box)
         return parts

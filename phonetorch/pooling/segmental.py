@@ -23,11 +23,11 @@ class Segmental(Pooling):
     def pool(self, frames: Frames) -> list[Tensor]:
         spans = frames.spans
         first, middle, last = part_means(frames.values, spans, 3)
-        slope = torch.tensor([-0.5, -0.5, 0.5, 0.5])
+        slope = first.new_tensor([-0.5, -0.5, 0.5, 0.5])
         edges = [around(frames, boundary, -2, slope)[0] for boundary in spans.unbind(1)]
 
         period = max(round(frames.rate / self.modulation), 2)
-        phase = torch.arange(period) * (2 * torch.pi / period)
+        phase = torch.arange(period, device=spans.device) * (2 * torch.pi / period)
         waves = phase.cos() / period, phase.sin() / period
         modulation = torch.hypot(*around(frames, spans.sum(1) // 2, -(period // 2), *waves))
 

@@ -16,6 +16,7 @@ from phonetorch.stage import Stage, as_float32, choose_device, require_finite
 from phonetorch.training.classifiers import fit_fold, remember
 from phonetorch.training.job import Job
 from phonetorch.training.stages import fit_model, fit_transform
+from phonetorch.training.typical import Ease
 from phonetorch.transforms.base import Transform
 
 Fitted = TypeVar("Fitted", bound=Stage)
@@ -45,7 +46,7 @@ def fit(
     given = x.values if isinstance(x, Frames) else x
     stage.to(choose_device(device or (given.device if isinstance(given, Tensor) else "auto")))
     if isinstance(stage, Classifier) and isinstance(x, Corpus):
-        fold = Splitting().everyone(x)
+        fold = Splitting().everyone(x, Ease(x))
         fit_fold(stage, x, Speech(x.utterances), fold, job)
         remember(stage, x, fold)
         return stage

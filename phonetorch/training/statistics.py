@@ -19,7 +19,7 @@ class StatisticsLearner(Learner):
     def __init__(self, model: Likelihood, x: Tensor | Frames, y: Tensor) -> None:
         super().__init__(model, x, y, model.iterations, steps=1)
         # DDP refuses a module that has nothing to train.
-        self.unused = nn.Parameter(torch.zeros(()))
+        self.unused = nn.Parameter(torch.zeros((), device=y.device))
         frames = x.lengths if isinstance(x, Frames) else torch.ones_like(y)
         self.sizes = torch.bincount(y, frames.double())
         self.memory = {

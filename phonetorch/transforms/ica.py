@@ -35,7 +35,7 @@ class ICA(PCA):
         super().estimate(x, y)
         with exact_float32():
             white = self(x)
-            start = torch.randn(white.shape[1], white.shape[1]).to(white.device)
+            start = torch.randn(white.shape[1], white.shape[1], device="cpu").to(white.device)
             self.weight = self.weight @ self.unmix(white, start).T
 
     def unmix(self, white: Tensor, start: Tensor) -> Tensor:

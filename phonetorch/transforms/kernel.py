@@ -39,7 +39,9 @@ class KernelTransform(Transform):
 
     def estimate(self, x: Tensor, y: Tensor) -> None:
         self.standardize.estimate(x, y)
-        self.points = self.standardize(x[torch.randperm(len(x))[: self.landmarks].to(x.device)])
+        self.points = self.standardize(
+            x[torch.randperm(len(x), device="cpu")[: self.landmarks].to(x.device)]
+        )
         raw = moments(x, y, lambda rows: self._similarities(self.standardize(rows)))
         # This basis makes inner products of similarities those of the kernel's own space.
         values, axes = principal_axes(self._similarities(self.points).double())

@@ -33,7 +33,7 @@ def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> Non
     def work() -> None:
         try:
             for pair in pairs:
-                _solve(pair, *arrays)
+                _solve(pair, *arrays, MOST_COMPACT_VALUES)
         finally:
             # Leave nothing for the other threads, in case this one was interrupted.
             for _ in pairs:
@@ -64,6 +64,7 @@ def _solve(
     iterations: np.ndarray,
     tolerances: np.ndarray,
     limits: np.ndarray,
+    room: int,
 ) -> None:
     a, b = classes[p]
     first = np.flatnonzero(ready[p, 0, : sizes[a]]).astype(np.uint32)
@@ -84,6 +85,7 @@ def _solve(
         (values, address[a][row], address[b][row], first, second),
         f32(tolerances[p]),
         most,
+        room,
     )
     iterations[p] += max(steps, 1)
     beta[p].ravel()[at] = new
@@ -135,6 +137,7 @@ def _smo(
     source: tuple,
     tolerance: float,
     most: int,
+    room: int,
 ) -> tuple[int, float]:
     """Returns the number of steps, and the middle of the extreme gradients."""
     n = len(g)
@@ -144,7 +147,7 @@ def _smo(
     # an argmax is a plain integer maximum, which vectorises.
     index_bits = i32((1 << int(np.ceil(np.log2(n)))) - 1)
     value_bits = i32(~index_bits)
-    slots = max(min(n, MOST_COMPACT_VALUES // n), 1)
+    slots = max(min(n, room // n), 1)
     # The spare last slot takes j's row when i's occupies its place.
     compact, holder = np.empty((slots + 1, n), f32), np.full(slots + 1, -1)
 

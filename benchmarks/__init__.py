@@ -1,0 +1,1 @@
+"""phonetorch beside the fastest Python peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,239 @@
+"""The same jobs in NumPy, librosa, scikit-learn and hmmlearn, as a careful user would write them.
+
+    python benchmarks/peers.py CORPUS mlp|table
+
+runs one cell of the Kocsor table, or all of them, on a corpus with train/ and test/ folders.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+
+def framed(wave, rate, window, preemphasis=0.97):
+    size = round(window * rate)
+    wave = np.pad(wave, (size // 2 + 1, size - size // 2))
+    frames = sliding_window_view(wave[1:] - preemphasis * wave[:-1], size)[:: round(rate / 100)]
+    return frames * np.hamming(size)
+
+
+def lpcc(wave, rate, order=16):
+    frames = framed(wave, rate, 0.03)
+    size = fft.next_fast_len(2 * frames.shape[1] - 1, real=True)
+    lags = fft.irfft(np.abs(fft.rfft(frames, size)) ** 2, size)[:, : order + 1]
+    predictor, residual = np.zeros((len(lags), 0)), lags[:, 0] * (1 + 1e-6) + 1e-8
+    for m in range(1, order + 1):
+        reflection = (lags[:, m] - np.sum(predictor * lags[:, m - 1 : 0 : -1], 1)) / residual
+        predictor = np.c_[predictor - reflection[:, None] * predictor[:, ::-1], reflection]
+        residual = residual * (1 - reflection**2)
+    cepstra = [np.log(residual)]
+    for m in range(1, order + 1):
+        cepstra.append(
+            predictor[:, m - 1]
+            + sum(k / m * cepstra[k] * predictor[:, m - k - 1] for k in range(1, m))
+        )
+    return np.stack(cepstra, 1)
+
+
+def frame_span(frames, segment):
+    first = min(int(np.ceil(100 * segment[0] - 1e-6)), len(frames) - 1)
+    return first, int(np.clip(np.ceil(100 * segment[1] - 1e-6), first + 1, len(frames)))
+
+
+def pooled(frames, segments, kind="segmental"):
+    padded, wave = (
+        np.pad(frames, [(13, 13), (0, 0)], "edge"),
+        np.exp(2j * np.pi * np.arange(25) / 25),
+    )
+    vectors = []
+    for segment in segments:
+        a, b = frame_span(frames, segment)
+        if kind == "mean":
+            vectors.append(frames[a:b].mean(0))
+            continue
+        thirds = frames[a:b].repeat(3, 0).reshape(3, b - a, -1).mean(1)
+        parts = [*thirds, thirds[1] - thirds[0], thirds[2] - thirds[1]]
+        parts += [padded[t + 13 : t + 15].mean(0) - padded[t + 11 : t + 13].mean(0) for t in (a, b)]
+        parts += [abs(wave @ padded[(a + b) // 2 + 1 :][:25]) / 25, frames[a:b].var(0)]
+        parts.append([np.log(segment[1] - segment[0])])
+        for n in (3, 8) if kind == "context" else ():
+            parts += [padded[a + 13 - n : a + 13].mean(0), padded[b + 13 : b + 13 + n].mean(0)]
+        vectors.append(np.concatenate(parts))
+    return np.array(vectors, np.float32)
+
+
+class PerClass:
+    """Bayes' rule over one density for each class."""
+
+    def __init__(self, fit, score, x, y):
+        own = (
+            [x[i] for i in np.flatnonzero(y == c)] if isinstance(x, list) else x[y == c]
+            for c in range(y.max() + 1)
+        )
+        self.models, self.score, self.priors = (
+            [fit(rows) for rows in own],
+            score,
+            np.log(np.bincount(y)),
+        )
+
+    def predict(self, x):
+        scores = np.array([self.score(model, x) for model in self.models]).T
+        return (np.nan_to_num(scores, nan=-1e30) + self.priors).argmax(1)
+
+
+def gmm(x, y, lean=False, covariance="diag"):
+    from sklearn.cluster import KMeans
+    from sklearn.mixture import GaussianMixture
+
+    def fit(rows):
+        start = {"n_init": 15}
+        if lean:
+            centres = KMeans(2, n_init=15, random_state=0).fit(rows).cluster_centers_
+            start = {"means_init": centres, "init_params": "random_from_data"}
+            start["precisions_init"] = (
+                np.tile(1 / (rows.var(0) + 1e-3), (2, 1)) if covariance == "diag" else None
+            )
+        return GaussianMixture(
+            2, covariance_type=covariance, reg_covar=1e-2, random_state=0, **start
+        ).fit(rows)
+
+    return PerClass(fit, lambda model, rows: model.score_samples(rows), x.astype(np.float64), y)
+
+
+def _hmm_start(sequences):
+    from sklearn.cluster import KMeans
+
+    states = [
+        np.concatenate([s.repeat(3, 0)[i * len(s) : (i + 1) * len(s) : 3] for s in sequences])
+        for i in range(3)
+    ]
+    means = np.array([KMeans(4, n_init=1, random_state=0).fit(s).cluster_centers_ for s in states])
+    variances = np.array([[s.var(0) + 1e-2] * 4 for s in states])
+    return means, variances, np.array([[0.6, 0.4, 0], [0, 0.6, 0.4], [0, 0, 1]])
+
+
+def hmmlearn(sequences, y):
+    from hmmlearn.hmm import GMMHMM
+
+    def fit(own):
+        model = GMMHMM(
+            3,
+            4,
+            n_iter=10,
+            init_params="",
+            params="tmcw",
+            covars_weight=0.01,
+            covars_prior=-1,
+            weights_prior=1.01,
+        )
+        model.means_, model.covars_, model.transmat_ = _hmm_start(own)
+        model.startprob_, model.weights_ = np.eye(3)[0], np.full((3, 4), 0.25)
+        return model.fit(np.concatenate(own), [len(s) for s in own])
+
+    return PerClass(fit, lambda model, given: [model.score(s) for s in given], sequences, y)
+
+
+def pomegranate(sequences, y):
+    import torch
+    from pomegranate.distributions import Normal
+    from pomegranate.gmm import GeneralMixtureModel
+    from pomegranate.hmm import DenseHMM
+
+    class Floored(Normal):
+        def from_summaries(self):
+            # Without this, a component that is left with one frame ends the fit with an error.
+            self._w_sum += 0.01
+            self._xxw_sum += 0.01
+            super().from_summaries()
+
+    def by_length(given):
+        lengths = np.array([len(s) for s in given])
+        groups = [np.flatnonzero(lengths == n) for n in np.unique(lengths)]
+        return groups, [
+            torch.from_numpy(np.array([given[i] for i in group], np.float32)) for group in groups
+        ]
+
+    def fit(own):
+        means, variances, edges = (a.astype(np.float32) for a in _hmm_start(own))
+        states = [
+            GeneralMixtureModel(
+                [Floored(m, v, "diag", check_data=False) for m, v in zip(ms, vs, strict=True)],
+                check_data=False,
+            )
+            for ms, vs in zip(means, variances, strict=True)
+        ]
+        model = DenseHMM(states, 0.9 * edges, [1.0, 0, 0], [0.1] * 3, max_iter=10, check_data=False)
+        return model.fit(by_length(own)[1])
+
+    batches = {}
+
+    def score(model, given):
+        groups, tensors = batches.get(id(given)) or batches.setdefault(id(given), by_length(given))
+        return torch.cat([model.log_probability(t) for t in tensors]).numpy()[
+            np.concatenate(groups).argsort()
+        ]
+
+    return PerClass(fit, score, sequences, y)
+
+
+def mlp(x, y, hidden=150):
+    from sklearn.neural_network import MLPClassifier
+
+    return MLPClassifier(hidden, early_stopping=True, n_iter_no_change=20, random_state=0).fit(x, y)
+
+
+def svm(x, y, **settings):
+    from sklearnex.svm import SVC
+
+    return SVC(gamma=1 / x.shape[1], **settings).fit(x, y)
+
+
+def main(corpus, job):
+    from praatio.textgrid import openTextgrid
+    from sklearn.decomposition import PCA, FastICA
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.preprocessing import StandardScaler
+
+    warnings.simplefilter("ignore")
+    recordings, labels, train = [], [], []
+    for path in sorted(Path(corpus).rglob("*.TextGrid")):
+        audio = next(p for p in path.parent.glob(f"{path.stem}.*") if p != path)
+        segments = openTextgrid(str(path), False).getTier("phones").entries
+        recordings.append((lpcc(*soundfile.read(audio, dtype="float32")), segments))
+        labels += [segment.label for segment in segments]
+        train += ["train" in path.relative_to(corpus).parts] * len(segments)
+    y, train = np.unique(labels, return_inverse=True)[1], np.array(train)
+    x = np.concatenate([pooled(*recording) for recording in recordings])
+    x = StandardScaler().fit(x[train]).transform(x)
+
+    def show(name, model, test):
+        print(name, np.mean(model.predict(test) == y[~train]), flush=True)
+
+    views = {"lda": LinearDiscriminantAnalysis().fit(x[train], y[train]).transform(x)}
+    if job != "mlp":
+        pca = PCA(0.95).fit(x[train])
+        ica = FastICA(pca.n_components_, random_state=0).fit(x[train])
+        views |= {"none": x, "pca": pca.transform(x), "ica": ica.transform(x)}
+    for name, z in views.items():
+        show(f"mlp {name}", mlp(z[train], y[train], 50 if name == "lda" else 150), z[~train])
+        if job != "mlp":
+            show(f"gmm {name}", gmm(z[train], y[train]), z[~train])
+            show(f"svm {name}", svm(z[train], y[train], kernel="poly", coef0=1.0), z[~train])
+    if job == "table":
+        from librosa.feature import delta
+
+        sequences = []
+        for frames, segments in recordings:
+            both = np.c_[frames, delta(frames, width=5, axis=0)]
+            sequences += [both[slice(*frame_span(both, segment))] for segment in segments]
+        seen, unseen = ([sequences[i] for i in np.flatnonzero(side)] for side in (train, ~train))
+        show("hmm none", hmmlearn(seen, y[train]), unseen)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,40 @@
+"""Fitting a transform and applying it to the test rows."""
+
+from sklearn.decomposition import PCA, FastICA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.kernel_approximation import Nystroem
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import phonetorch
+from benchmarks.harness import Bench
+from phonetorch import registry
+
+
+def run(bench: Bench) -> None:
+    for name in "none", "lda", "pca", "ica", "kpca", "klda":
+        for given in "vowels", "small", "5 classes":
+            if bench.wants(f"transform={name}", given):
+                _transform(bench, name, given)
+
+
+def _transform(bench: Bench, name: str, given: str) -> None:
+    x, y, test, _ = bench.vectors(given)
+    tensors = [bench.tensor(array) for array in (x, y, test)]
+
+    def ours():
+        return phonetorch.fit(registry.build("transform", {"name": name}), *tensors[:2])(tensors[2])
+
+    width, landmarks = ours().shape[1], Nystroem(gamma=0.5 / x.shape[1], n_components=2000)
+    steps = {
+        "none": [],
+        "lda": [LinearDiscriminantAnalysis()],
+        "pca": [PCA(0.95)],
+        "ica": [FastICA(width, random_state=0)],
+        "kpca": [landmarks, PCA(width)],
+        "klda": [landmarks, LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.1)],
+    }[name]
+    peer = make_pipeline(StandardScaler(), *steps)
+    bench.compare(
+        f"transform={name}", given, ours, {"scikit-learn": lambda: peer.fit(x, y).transform(test)}
+    )

@@ -1,0 +1,165 @@
+import _thread
+import itertools
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC
+
+from phonetorch import InputError, fit, read_corpus
+from phonetorch.classifiers import Speech
+from phonetorch.features import MFCC
+from phonetorch.models import SVM
+from phonetorch.models.svm import smo_cpu, solver
+from phonetorch.pooling import Segmental
+from phonetorch.transforms import Standardize
+
+KERNELS = [
+    {"kernel": "rbf", "C": 10.0},
+    {"kernel": "poly", "C": 1.0},
+    {"kernel": "linear", "C": 0.1},
+]
+
+
+@pytest.fixture(params=["numba", "triton"])
+def loop(request, monkeypatch):
+    """The device to fit on, and the number of rows that this inner loop solves quickly."""
+    if request.param == "numba":
+        return "cpu", 600
+    pytest.importorskip("triton")
+    if torch.cuda.is_available():
+        return "cuda", 600
+    from phonetorch.models.svm import smo_cuda
+
+    monkeypatch.setattr(solver, "inner_loop", lambda device: smo_cuda.run)
+    monkeypatch.setattr(solver, "LEAST_ROWS", 4)
+    return "cpu", 27
+
+
+def blobs(rows, classes=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.arange(classes), rng.integers(0, classes, rows + 2000 - classes)]
+    x = (rng.normal(size=(classes, 5))[y] + rng.normal(size=(len(y), 5))).astype(np.float32)
+    return x[:rows], y[:rows], x[rows:]
+
+
+def libsvm_objectives(oracle, x):
+    """The dual objective of each pair, in LIBSVM's order."""
+    settings = {"gamma": oracle._gamma, "degree": oracle.degree, "coef0": oracle.coef0}
+    owner = np.repeat(np.arange(len(oracle.n_support_)), oracle.n_support_)
+    for a, b in itertools.combinations(range(len(oracle.n_support_)), 2):
+        beta = np.r_[oracle.dual_coef_[b - 1, owner == a], oracle.dual_coef_[a, owner == b]]
+        rows = x[oracle.support_[(owner == a) | (owner == b)]].astype(float)
+        gram = pairwise_kernels(rows, metric=oracle.kernel, filter_params=True, **settings)
+        yield np.abs(beta).sum() - beta @ gram @ beta / 2
+
+
+def assert_matches_libsvm(x, y, test, device, memory=None, **settings):
+    oracle = SVC(coef0=1.0, **settings).fit(x, y)
+    svm = fit(SVM(memory=memory, **settings), x, y, device=device)
+    np.testing.assert_allclose(svm.objectives.cpu(), list(libsvm_objectives(oracle, x)), rtol=1e-4)
+    assert (svm.predict(test) == oracle.predict(test)).mean() >= 0.999
+
+
+@pytest.mark.parametrize("settings", KERNELS)
+@pytest.mark.parametrize("more", [{}, {"class_weight": {0: 3.0, 2: 0.5}}, {"memory": 1e-9}])
+def test_the_optimum_is_libsvms(loop, settings, more):
+    assert_matches_libsvm(*blobs(loop[1]), loop[0], **settings, **more)
+
+
+@pytest.mark.parametrize("classes", [2, 20])
+def test_two_classes_and_many_match_libsvm(device, classes):
+    assert_matches_libsvm(*blobs(1500, classes, seed=classes), device, C=1.0)
+
+
+@pytest.fixture(scope="module")
+def real_vectors(corpora):
+    corpus = read_corpus(corpora / "librispeech" / "test", keep="aa ah ih iy n m s z".split())
+    x = Speech(corpus.utterances).vectors(MFCC(), 0, Segmental())
+    x = fit(Standardize(), x)(x).numpy()
+    return x[:1200], np.unique(corpus.labels, return_inverse=True)[1][:1200], x[1200:]
+
+
+@pytest.mark.parametrize("settings", KERNELS)
+@pytest.mark.parametrize("more", [{}, {"class_weight": {0: 3.0, 2: 0.5}}, {"memory": 1e-9}])
+def test_the_optimum_on_real_vectors_is_libsvms(real_vectors, device, settings, more):
+    assert_matches_libsvm(*real_vectors, device, **settings, **more)
+
+
+def test_duplicates_with_both_labels_and_a_class_of_one_converge(loop):
+    x, y, test = blobs(loop[1] // 2, classes=2)
+    x, y = np.r_[x, x, x[:1]], np.r_[y, y[::-1], 2]
+    x[:, 0] = 1
+    svm = fit(SVM(C=1.0), x, y, device=loop[0])
+    np.testing.assert_allclose(
+        svm.objectives.cpu(), list(libsvm_objectives(SVC().fit(x, y), x)), rtol=1e-4
+    )
+    assert svm.converged.all() and svm(test).isfinite().all()
+
+
+def test_a_pair_that_does_not_converge_is_named(loop):
+    x, y, _ = blobs(loop[1], classes=2)
+    with pytest.warns(UserWarning, match="did not converge for a/b"):
+        svm = fit(SVM(max_iterations=3), x, np.array(["a", "b"])[y], device=loop[0])
+    assert not svm.converged.any()
+
+
+def test_a_badly_scaled_polynomial_ends():
+    x, y, test = blobs(200, classes=2)
+    with pytest.warns(UserWarning, match="did not converge"):
+        svm = fit(SVM(kernel="poly", gamma=1.0), 100 * x[:, :2] + 1000, y)
+    assert svm(100 * test[:, :2]).isfinite().all()
+    with pytest.raises(InputError, match="overflows"):
+        fit(SVM(kernel="poly", gamma=1.0, degree=9), 1e4 * x, y)
+
+
+def test_a_small_compact_store_reaches_the_same_optimum(monkeypatch):
+    monkeypatch.setattr(smo_cpu, "MOST_COMPACT_VALUES", 500)
+    assert_matches_libsvm(*blobs(600), "cpu", C=10.0)
+
+
+def test_probabilities_follow_the_vote_and_each_vector_is_stored_once(device):
+    x, y, test = blobs(600, classes=12)
+    svm = fit(SVM(), x[:400], y[:400], validation=(x[400:], y[400:]), device=device)
+    votes = (svm.margins(torch.from_numpy(test).to(device)) > 0).sum(1).argmax(0)
+    assert torch.equal(svm(test).exp().argmax(1), votes)
+    assert len(svm.support.unique(dim=0)) == len(svm.support) < 400
+
+
+def test_too_many_rows_are_refused_before_any_work():
+    with pytest.raises(InputError, match="max_rows"):
+        fit(SVM(), np.zeros((500_001, 1)), np.arange(500_001) % 2)
+
+
+def test_ctrl_c_ends_a_fit_that_would_take_hours():
+    x, y, _ = blobs(3000, classes=6)
+    fit(SVM(), x[:50], y[:50])
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        fit(SVM(kernel="poly", gamma=1.0, max_iterations=10**12), 100 * x[:, :2] + 1000, y)
+
+
+COMPILE = """
+import triton
+from triton.backends.compiler import GPUTarget
+from phonetorch.models.svm.smo_cuda import smo
+types = "*fp32 *i64 *fp32 *i64 *i64 *i64 *fp64 *fp64 *fp64 *fp64 *i1 *fp64 *i64 *fp64 *i64 i32 i32 i32"
+signature = dict(zip(smo.arg_names, [*types.split(), "constexpr"], strict=True))
+for block in 128, 4096:
+    source = triton.compiler.ASTSource(smo, signature, {"BLOCK": block})
+    options = {"num_warps": max(block // 256, 1)}
+    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), options)
+    assert "sm_90" in kernel.asm["ptx"] and kernel.asm["cubin"]
+"""
+
+
+def test_the_triton_loop_compiles_for_sm_90():
+    pytest.importorskip("triton")
+    subprocess.run(
+        [sys.executable, "-c", COMPILE], check=True, env=os.environ | {"TRITON_INTERPRET": "0"}
+    )

@@ -1,0 +1,92 @@
+"""Small synthetic recordings and label files for the tests."""
+
+import numpy as np
+import soundfile
+from scipy import signal
+
+FORMANTS = {
+    "aa": (750, 1200),
+    "iy": (300, 2300),
+    "uw": (330, 850),
+    "m": (250, 1500),
+    "s": (5000, 6500),
+}
+SEGMENTS = [(0.1, 0.2, "aa"), (0.2, 0.35, "iy"), (0.5, 0.625, "s")]
+
+
+def speak(labels, seed=0, rate=16000):
+    """A waveform of these phones between two pauses, and their segments."""
+    rng = np.random.default_rng(seed)
+    scale, period = rng.uniform(0.93, 1.07), round(rate / rng.uniform(100, 200))
+    parts, segments, now = [np.zeros(rate // 10)], [], 0.1
+    for label in labels:
+        seconds = int(rng.integers(8, 14)) / 100
+        count = round(seconds * rate)
+        wave = (
+            rng.standard_normal(count) if label == "s" else 1.0 * (np.arange(count) % period == 0)
+        )
+        bands = [min(f * scale, 0.45 * rate) for f in FORMANTS[label]]
+        wave = sum(signal.lfilter(*signal.iirpeak(f, f / 120, fs=rate), wave) for f in bands)
+        parts.append(0.1 * wave / wave.std())
+        segments.append((round(now, 3), round(now + seconds, 3), label))
+        now += seconds
+    wave = np.concatenate([*parts, np.zeros(rate // 10)])
+    return (wave + 1e-3 * rng.standard_normal(len(wave))).astype(np.float32), segments
+
+
+def write(path, content, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+    return path
+
+
+def write_audio(path, wave=None, rate=16000, **format):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    wave = np.random.default_rng(0).normal(0, 0.1, rate) if wave is None else wave
+    soundfile.write(path, wave, rate, **format)
+    return path
+
+
+def short_textgrid(tiers, end=1.0):
+    """`tiers` maps names to segments. Gaps become blank intervals."""
+    lines = [
+        'File type = "ooTextFile"',
+        'Object class = "TextGrid"',
+        "",
+        0,
+        end,
+        "<exists>",
+        len(tiers),
+    ]
+    for name, segments in tiers.items():
+        intervals, now = [], 0
+        for a, b, label in segments:
+            intervals += [(now, a, "")] * (a > now) + [(a, b, label)]
+            now = b
+        intervals += [(now, end, "")] * (end > now)
+        lines += ['"IntervalTier"', f'"{name}"', 0, end, len(intervals)]
+        for a, b, label in intervals:
+            lines += [a, b, '"' + label.replace('"', '""') + '"']
+    return "\n".join(map(str, lines)) + "\n"
+
+
+def write_pair(stem, segments=SEGMENTS):
+    """A second of noise beside a TextGrid."""
+    write(stem.with_name(f"{stem.name}.TextGrid"), short_textgrid({"phones": segments}))
+    return write_audio(stem.with_name(f"{stem.name}.wav"))
+
+
+def write_corpus(root, speakers, repeats=4, rename=lambda label: label, first_seed=0):
+    """One recording for each speaker's folder, in which every phone comes `repeats` times."""
+    for seed, speaker in enumerate(speakers, first_seed):
+        labels = np.random.default_rng(seed).permutation(list(FORMANTS) * repeats)
+        wave, segments = speak(labels.tolist(), seed)
+        words = [(a, b, f"word{i % 4}") for i, (a, b, _) in enumerate(segments)]
+        tiers = {"words": words, "phones": [(a, b, rename(label)) for a, b, label in segments]}
+        write_audio(root / speaker / "take.wav", wave)
+        write(root / speaker / "take.TextGrid", short_textgrid(tiers, len(wave) / 16000))
+    return root
+
+
+def triples(utterance):
+    return [(round(s.start, 9), round(s.end, 9), s.label) for s in utterance.segments]
