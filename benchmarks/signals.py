@@ -13,7 +13,8 @@ from phonetorch.classifiers import Speech
 from phonetorch.data.textgrid import read_textgrid
 from phonetorch.features import LPCC, MFCC, Pretrained
 from phonetorch.features.extraction import extract
-from phonetorch.features.scale_transform import fast_mellin
+from phonetorch.features.scale_transform import mellin_matrix
+from phonetorch.kernels import products
 from phonetorch.pooling import Segmental
 
 
@@ -155,7 +156,12 @@ def _mellin(bench: Bench, task: str, given: str):
 
     x = np.random.default_rng(0).random((20_000, 257), np.float32)
     points, tensor = bench.tensor(np.geomspace(0.5, 256, 512)), bench.tensor(x)
-    return lambda: fast_mellin(tensor, points, points.sqrt()), {
+
+    def ours():
+        matrix = mellin_matrix(257, points, points.sqrt())
+        return products(tensor, torch.cat([matrix.real, matrix.imag]).float())
+
+    return ours, {
         f"librosa.fmt, {kind}": lambda kind=kind: librosa.fmt(x, n_fmt=512, kind=kind)
         for kind in ("cubic", "linear")
     }

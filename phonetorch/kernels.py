@@ -1,5 +1,6 @@
 """Kernel matrices, for the SVM and the kernel transforms."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,12 +11,18 @@ from torch import Tensor
 
 def products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b.T + bias`, shapes (..., d) and (m, d), by the fastest exact route."""
-    large = a.numel() * len(b) > 1 << 21
-    plain = a.device.type == "cpu" and a.dtype == torch.float32 and not torch.is_grad_enabled()
+    large = a.numel() * len(b) > 1 << 20
+    learning = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+    plain = a.is_cpu and a.dtype == torch.float32 and not learning
     if large and plain and torch.backends.mkldnn.is_available():
         # oneDNN uses AVX-512 on every processor that has it. MKL does so only on Intel's.
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
     return torch.nn.functional.linear(a, b, bias)
+
+
+class Linear(torch.nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return products(input, self.weight, self.bias)
 
 
 @contextmanager
@@ -45,7 +52,7 @@ class Kernel:
         one = x.new_ones(len(x), 1)
         if self.kind == "poly":
             return torch.cat([self.gamma * x, self.coef0 * one], 1)
-        return torch.cat([2 * self.gamma * x, -self.gamma * x.square().sum(1, True), one], 1)
+        return torch.cat([2 * x, -x.square().sum(1, True), one], 1).mul_(self.gamma / math.log(2))
 
     def right(self, x: Tensor) -> Tensor:
         if self.kind == "linear":
@@ -53,14 +60,14 @@ class Kernel:
         one = x.new_ones(len(x), 1)
         if self.kind == "poly":
             return torch.cat([x, one], 1)
-        return torch.cat([x, one, -self.gamma * x.square().sum(1, True)], 1)
+        return torch.cat([x, one, -x.square().sum(1, True)], 1)
 
     def finish(self, product: Tensor, out: Tensor | None = None) -> Tensor:
         """Turn products of left and right rows into kernel values, by default in place."""
         out = product if out is None else out
         if self.kind == "rbf":
-            # Below this exp gives denormal numbers, on which a CPU is a hundred times slower.
-            return torch.exp(product.clamp_(-60, 0), out=out)
+            # Powers of two are the faster. The floor keeps out denormal numbers, which are slow.
+            return torch.exp2(product.clamp_(-80, 0), out=out)
         if self.kind == "poly":
             return torch.pow(product, self.degree, out=out)
         return out.copy_(product)

@@ -10,6 +10,7 @@ from phonetorch.features.deltas import with_deltas
 from phonetorch.frames import starts_of
 from phonetorch.settings import Count
 from phonetorch.stage import Stage, as_float32
+from phonetorch.threads import ordered_map, shared_cores
 
 # A recording is the consecutive pieces of its waveform.
 Recordings = Iterable[Iterable[Tensor]]
@@ -85,16 +86,21 @@ class FrontEnd(Stage):
 
         frames = 1 << (13 if self.device.type == "cpu" else 16)
         signals = blocks(laid_out(), frames * step, before + after, self.device)
-        values = torch.cat([self.analyse(signal)[:frames] for signal in signals])
+        if self.device.type == "cpu":
+            with shared_cores() as workers:
+                parts = list(ordered_map(self.analyse, signals, workers))
+        else:
+            parts = list(map(self.analyse, signals))
         lengths = torch.tensor(counts, device=self.device)
-        skipped = torch.repeat_interleave(starts_of(torch.full_like(lengths, gap)), lengths)
-        return values[torch.arange(len(skipped), device=self.device) + skipped], lengths
+        kept = torch.repeat_interleave(starts_of(torch.full_like(lengths, gap)), lengths)
+        kept += torch.arange(len(kept), device=self.device)
+        return torch.cat([part[:frames] for part in parts]).index_select(0, kept), lengths
 
 
 def blocks(pieces: Iterable[Tensor], hop: int, overlap: int, device: Any) -> Iterator[Tensor]:
     """Cut a signal that comes in pieces into blocks of `hop + overlap` samples, `hop` apart.
 
-    The last may be shorter. Each block is valid only until the next is asked for.
+    The last may be shorter.
     """
     buffer, filled = torch.empty(hop + overlap, device=device), 0
     first = True
@@ -105,7 +111,8 @@ def blocks(pieces: Iterable[Tensor], hop: int, overlap: int, device: Any) -> Ite
             piece, filled = piece[taken:], filled + taken
             if filled == len(buffer):
                 yield buffer
-                buffer[:overlap] = buffer[hop:].clone()
+                tail, buffer = buffer[hop:], torch.empty_like(buffer)
+                buffer[:overlap] = tail
                 filled, first = overlap, False
     if filled > overlap or first:
         yield buffer[:filled]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from phonetorch.data.audio import digest
 from phonetorch.errors import InputError
-from phonetorch.kernels import products
+from phonetorch.kernels import Linear
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,6 @@ def _configure(name: str, revision: str | None) -> Source:
         ) from None
 
 
-class _Linear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return products(input, self.weight, self.bias)
-
-
 @lru_cache(maxsize=1)
 def _load(source: Source, depth: int, device: torch.device) -> Any:
     """The encoder without the layers above `depth`."""
@@ -99,7 +94,7 @@ def _load(source: Source, depth: int, device: torch.device) -> Any:
         raise InputError(f"{source.name}: {str(error).splitlines()[0]}") from None
     for module in network.modules():
         if type(module) is nn.Linear:
-            module.__class__ = _Linear
+            module.__class__ = Linear
     return network.to(device).eval()
 
 

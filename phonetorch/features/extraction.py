@@ -1,9 +1,7 @@
 """From audio files to frames: decoded in parallel, resampled, and streamed to a front end."""
 
-import os
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import soxr
@@ -15,14 +13,15 @@ from phonetorch.data.records import Utterance
 from phonetorch.errors import InputError, refuse
 from phonetorch.features.base import FrontEnd
 from phonetorch.progress import progress
+from phonetorch.threads import MOST_WORKERS, ordered_map
 
-WORKERS = min(os.cpu_count() or 1, 8)
 SECONDS_A_TASK = 60
 
 
 def extract(front_end: FrontEnd, utterances: Sequence[Utterance]) -> tuple[Tensor, Tensor]:
     """Static frames, packed, and each utterance's number of frames. Lists all bad files at once."""
     problems: list[str] = []
+    workers = min(torch.get_num_threads(), MOST_WORKERS)
     # An encoder with a rate of its own still hears no more than the model's band.
     rates = min(front_end.sample_rate, front_end.input_rate), front_end.input_rate
 
@@ -39,20 +38,12 @@ def extract(front_end: FrontEnd, utterances: Sequence[Utterance]) -> tuple[Tenso
         return list(tensors) if recording.in_memory else tensors
 
     def recordings() -> Iterator[Iterable[Tensor]]:
-        with ThreadPoolExecutor(WORKERS) as pool, progress("Features", len(utterances)) as show:
-            waiting = deque(_tasks(utterances))
-            running: deque[Future[list[Iterable[Tensor]]]] = deque()
-            done = 0
-            while waiting or running:
-                while waiting and len(running) < 2 * WORKERS:
-                    running.append(
-                        pool.submit(lambda task: [*map(decode, task)], waiting.popleft())
-                    )
-                for recording in running.popleft().result():
-                    if not problems:
-                        yield recording
-                    done += 1
-                    show(done)
+        tasks = ordered_map(lambda task: [*map(decode, task)], _tasks(utterances), workers)
+        with progress("Features", len(utterances)) as show:
+            for done, recording in enumerate(chain.from_iterable(tasks), 1):
+                if not problems:
+                    yield recording
+                show(done)
         refuse(sorted(problems))
 
     return front_end.stream(recordings())

@@ -8,7 +8,7 @@ from torch import Tensor
 from phonetorch.errors import InputError
 from phonetorch.features.filterbanks import bark
 from phonetorch.features.plp import PLP
-from phonetorch.features.scale_transform import fast_mellin
+from phonetorch.features.scale_transform import mellin_matrix
 from phonetorch.features.spectral import Spectral
 from phonetorch.settings import Count, NonNegative, Positive, Share
 
@@ -53,8 +53,7 @@ class Mellin(Spectral):
         points = (low * (high / low) ** position - low) / (grid[1] - grid[0])
         edge = torch.minimum(position, 1 - position) * 2 / max(self.taper, 1e-9)
         window = torch.sin(edge.clamp(max=1) * math.pi / 2) ** 2 / MELLIN_POINTS
-        # The transform is linear, so its few wanted coefficients are one small matrix.
-        basis = fast_mellin(torch.eye(len(grid)).double(), points, window, 2 * MELLIN_POINTS).T
+        basis = mellin_matrix(len(grid), points, window, 2 * MELLIN_POINTS)
         # Take out what the envelope's mean would leak into each coefficient through the window.
         basis = basis - basis.sum(1, keepdim=True) * basis[0] / basis[0].sum()
         wanted = basis[1 : self.coefficients + 1]

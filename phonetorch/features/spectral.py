@@ -5,6 +5,7 @@ from torch import Tensor
 
 from phonetorch.errors import InputError
 from phonetorch.features.base import FrontEnd
+from phonetorch.kernels import products
 from phonetorch.settings import Positive, Share
 
 # Added to every power. With speech at its normalised level this lies below the noise of a
@@ -60,22 +61,22 @@ class Spectral(FrontEnd):
         weights = weights * (weights.abs() > 1e-12 * weights.abs().max())
         self.hamming = self.constant(torch.hamming_window(self.size, periodic=False))
         self.projection = self.constant(weights)
+        # A weight for each square, real and imaginary, is quicker than adding them up first.
+        self.doubled = self.constant(weights.repeat_interleave(2, 1))
         self.floor = self.constant(FLOOR * weights.sum(1, keepdim=True))
 
     def analyse(self, signal: Tensor) -> Tensor:
         emphasised = torch.sub(signal[1:], signal[:-1], alpha=self.preemphasis)
         frames = emphasised.unfold(0, self.size, self.step)
         # On a CPU, blocks that stay in the cache are several times faster than one large batch.
-        block = max((1 << 18) // self.n_fft, 1) if signal.device.type == "cpu" else len(frames)
+        block = max((1 << 19) // self.n_fft, 1) if signal.device.type == "cpu" else len(frames)
         padded = signal.new_zeros(min(block, len(frames)), self.n_fft)
         sums = []
         for part in frames.split(block):
             torch.mul(part, self.hamming, out=padded[: len(part), : self.size])
-            spectrum = torch.fft.rfft(padded[: len(part)])
-            squares = torch.view_as_real(spectrum).square_()
-            power = squares[..., 0] + squares[..., 1]
-            sums.append(torch.addmm(self.floor, self.projection, power.T))
-        return self.finish(torch.cat(sums, 1)).T
+            squares = torch.view_as_real(torch.fft.rfft(padded[: len(part)])).square_()
+            sums.append(products(self.doubled, squares.flatten(1)))
+        return self.finish(torch.cat(sums, 1).add_(self.floor)).T.contiguous()
 
 
 def fast_length(samples: int) -> int:

@@ -85,7 +85,9 @@ class Model(Stage):
     @torch.no_grad()
     def predict(self, x: Any) -> Any:
         """The likeliest labels, as `fit` was given them: an array for arrays, else a tensor."""
-        winners = self(x).argmax(1)
+        rows = self.checked(x)
+        # Calibration changes no ranking.
+        winners = (self.scores(rows) if len(rows) else self(rows)).max(1).indices
         labels = np.arange(self.classes) if self.labels is None else self.labels
         tensors = isinstance(x[0] if isinstance(x, list | tuple) and x else x, Tensor | Frames)
         if tensors and labels.dtype.kind in "biuf":

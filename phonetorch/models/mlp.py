@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from phonetorch.kernels import Linear
 from phonetorch.models.network import Dropout, Network
 from phonetorch.settings import Count, Share
 
@@ -29,12 +30,12 @@ class MLP(Network):
         self.layers = nn.Sequential(Dropout(self.input_dropout))
         for inputs, outputs in pairwise(widths):
             layer = (
-                nn.Linear(inputs, outputs),
+                Linear(inputs, outputs),
                 ACTIVATIONS[self.activation](),
                 Dropout(self.dropout),
             )
             self.layers.extend(nn.Sequential(*layer))
-        self.layers.append(nn.Linear(widths[-1], self.classes))
+        self.layers.append(Linear(widths[-1], self.classes))
 
     def scores(self, x: Tensor) -> Tensor:
         if self.training:

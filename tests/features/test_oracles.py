@@ -8,7 +8,7 @@ import torchaudio
 from scipy import fft, linalg, signal
 
 from phonetorch.features import DWT, FBLE, LPCC, MFCC, PLP, MellinMFCC, MellinPLP
-from phonetorch.features.scale_transform import fast_mellin
+from phonetorch.features.scale_transform import mellin_matrix
 from tests.recordings import speak
 
 WAVE = speak(["aa", "s", "iy", "m"])[0]
@@ -142,7 +142,7 @@ def test_the_mellin_transform_matches_librosa(device):
     x[:, -1] = 0
     expected = librosa.fmt(x, n_fmt=128, kind="linear", t_min=1.0)
     points = torch.from_numpy(np.geomspace(1, 64, 129, endpoint=False)[:-1]).to(device)
-    found = fast_mellin(torch.from_numpy(x).to(device), points, points.sqrt() / 128)
+    found = torch.from_numpy(x + 0j).to(device) @ mellin_matrix(64, points, points.sqrt() / 128).T
     np.testing.assert_allclose(found.cpu(), expected, atol=1e-8)
 
 

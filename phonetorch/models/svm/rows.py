@@ -1,12 +1,15 @@
 """Kernel rows, computed when they are first needed and held within a memory budget."""
 
+from copy import copy
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from phonetorch.errors import InputError
 from phonetorch.frames import starts_of
-from phonetorch.kernels import Kernel
+from phonetorch.kernels import Kernel, products
 
 
 class KernelRows:
@@ -23,17 +26,20 @@ class KernelRows:
     def __init__(self, kernel: Kernel, x: Tensor, sizes: Tensor, capacity: int) -> None:
         self.kernel, self.sizes, self.starts = kernel, sizes, starts_of(sizes)
         self.left, right = kernel.left(x), kernel.right(x)
-        self.right = right.split(sizes.tolist())
+        self.right = [
+            (len(r), pad(r, (0, 0, 0, _rounded(len(r)) - len(r))))
+            for r in right.split(sizes.tolist())
+        ]
         self.diagonal = kernel.finish((self.left * right).sum(1))
         if not self.diagonal.abs().max() < 1e30:
             raise InputError("The SVM's kernel overflows. Standardise the input, or lower gamma.")
-        capacity = min(capacity, len(x) ** 2)
+        capacity = min(capacity, torch.get_num_threads() * len(x) ** 2)
         # NumPy asks the system for huge pages, which are several times cheaper to touch.
         self.values = (
             torch.from_numpy(np.empty(capacity, np.float32)) if x.is_cpu else x.new_empty(capacity)
         )
         self.address = torch.full((len(sizes), len(x)), -1, device=x.device)
-        self.used = self.kept = 0
+        self.used, self.kept, self.end = 0, 0, capacity
         self._loose: list[Tensor] = []
         if len(sizes) > 2 and int(sizes.square().sum()) <= capacity // 2:
             self.fetch(torch.repeat_interleave(sizes), torch.arange(len(x), device=x.device))
@@ -41,7 +47,15 @@ class KernelRows:
 
     @property
     def room(self) -> int:
-        return len(self.values) - self.used
+        return self.end - self.used
+
+    def divided(self, parts: int) -> list["KernelRows"]:
+        """Stores that share the kept rows, and have a part of the remaining room each."""
+        stores, room = [copy(self) for _ in range(parts)], self.room // parts
+        for index, store in enumerate(stores):
+            store.used = store.kept = self.kept + index * room
+            store.end, store._loose = store.used + room, []
+        return stores
 
     def clear(self) -> None:
         """Forget all rows but the kept ones."""
@@ -61,12 +75,18 @@ class KernelRows:
         address[keys] = self.used + starts_of(lengths)
         self._loose.append(keys)
         wanted = torch.bincount(classes, minlength=len(self.right)).tolist()
-        for right, own in zip(self.right, rows.split(wanted), strict=True):
-            if not len(own):
-                continue
-            step = max((1 << (20 if rows.is_cpu else 26)) // len(right), 64)
-            for part in own.split(step):
-                out = self.values[self.used : self.used + len(part) * len(right)]
-                self.kernel.block(self.left.index_select(0, part), right, out.view(len(part), -1))
-                self.used += len(out)
+        for (size, padded), own in zip(self.right, rows.split(wanted), strict=True):
+            for part in own.split(max(1 << (20 if rows.is_cpu else 26) >> size.bit_length(), 64)):
+                if not len(part):
+                    continue
+                out = self.values[self.used : self.used + len(part) * size].view(-1, size)
+                left = self.left.index_select(0, pad(part, (0, _rounded(len(part)) - len(part))))
+                self.kernel.finish(products(left, padded)[: len(part), :size], out)
+                self.used += out.numel()
         return True
+
+
+def _rounded(size: int) -> int:
+    """One of a few sizes: oneDNN compiles code for each new shape, which costs more than using it."""
+    step = max(1 << size.bit_length() >> 3, 32)
+    return -(-size // step) * step

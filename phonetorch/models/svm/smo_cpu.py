@@ -4,11 +4,8 @@ It works in float32 on a compact copy of the ready members, then brings every me
 to date in float64. Convergence is judged on the latter, so rounding cannot pile up.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numba
 import numpy as np
-import torch
 from numpy import float32 as f32
 from numpy import int32 as i32
 from torch import Tensor
@@ -16,8 +13,8 @@ from torch import Tensor
 from phonetorch.models.svm.rows import KernelRows
 from phonetorch.models.svm.wave import Wave
 
-# A pair returns after this many iterations times members, so that Ctrl-C is answered promptly.
-WORK_A_CALL = 1 << 29
+# A call returns after this many iterations times members, so that Ctrl-C is answered promptly.
+WORK_A_CALL = 1 << 31
 MOST_COMPACT_VALUES = 1 << 26
 FAR = f32(1e30)
 
@@ -28,22 +25,10 @@ def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> Non
     shared = rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes
     own = wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready
     arrays = [t.numpy() for t in (*shared, *own, wave.bias, wave.iterations, tolerances, limits)]
-    pairs = iter(range(len(wave)))
-
-    def work() -> None:
-        try:
-            for pair in pairs:
-                _solve(pair, *arrays, MOST_COMPACT_VALUES)
-        finally:
-            # Leave nothing for the other threads, in case this one was interrupted.
-            for _ in pairs:
-                pass
-
-    with ThreadPoolExecutor() as pool:
-        helpers = [pool.submit(work) for _ in range(min(torch.get_num_threads(), len(wave)) - 1)]
-        work()
-        for helper in helpers:
-            helper.result()
+    members = int(wave.ready.sum((1, 2)).max())
+    scratch = np.empty(max(min(members * (members + 2), MOST_COMPACT_VALUES), 2 * members), f32)
+    for pair in range(len(wave)):
+        _solve(pair, *arrays, WORK_A_CALL // len(wave), scratch)
 
 
 @compiled
@@ -64,7 +49,8 @@ def _solve(
     iterations: np.ndarray,
     tolerances: np.ndarray,
     limits: np.ndarray,
-    room: int,
+    work: int,
+    scratch: np.ndarray,
 ) -> None:
     a, b = classes[p]
     first = np.flatnonzero(ready[p, 0, : sizes[a]]).astype(np.uint32)
@@ -75,7 +61,7 @@ def _solve(
     at = np.concatenate((first + 0, second + beta.shape[2]))
     old = beta[p].ravel()[at]
     new = old.copy()
-    most = min(limits[p] - iterations[p], WORK_A_CALL // len(row))
+    most = min(limits[p] - iterations[p], work // len(row) + 1)
     steps, bias[p] = _smo(
         new,
         low[p].ravel()[at],
@@ -85,7 +71,7 @@ def _solve(
         (values, address[a][row], address[b][row], first, second),
         f32(tolerances[p]),
         most,
-        room,
+        scratch,
     )
     iterations[p] += max(steps, 1)
     beta[p].ravel()[at] = new
@@ -137,7 +123,7 @@ def _smo(
     source: tuple,
     tolerance: float,
     most: int,
-    room: int,
+    scratch: np.ndarray,
 ) -> tuple[int, float]:
     """Returns the number of steps, and the middle of the extreme gradients."""
     n = len(g)
@@ -147,17 +133,18 @@ def _smo(
     # an argmax is a plain integer maximum, which vectorises.
     index_bits = i32((1 << int(np.ceil(np.log2(n)))) - 1)
     value_bits = i32(~index_bits)
-    slots = max(min(n, room // n), 1)
-    # The spare last slot takes j's row when i's occupies its place.
-    compact, holder = np.empty((slots + 1, n), f32), np.full(slots + 1, -1)
+    # Rows are copied on first use. When the scratch is full, it starts over.
+    slots = len(scratch) // n
+    compact, slot_of, used = scratch[: slots * n].reshape(slots, n), np.full(n, -1), 0
 
     i, steps, exact = np.argmax(g - cannot_rise), 0, True
     while steps < most and cannot_rise[i] == 0:
-        slot_i = i % slots
-        if holder[slot_i] != i:
-            holder[slot_i] = i
-            _gather(compact[slot_i], i, source)
-        k_i, g_i, d_i = compact[slot_i], g[i], diagonal[i]
+        if used + 2 > slots:
+            slot_of[:], used = -1, 0
+        if slot_of[i] < 0:
+            slot_of[i], used = used, used + 1
+            _gather(compact[slot_of[i]], i, source)
+        k_i, g_i, d_i = compact[slot_of[i]], g[i], diagonal[i]
         best, widest = i32(0), i32(0)
         for t in range(n):
             gap = max(g_i - g[t] - cannot_fall[t], f32(0))
@@ -173,11 +160,10 @@ def _smo(
         j = best & index_bits
         if cannot_fall[j] or g[j] >= g_i:
             j = np.argmin(g + cannot_fall)
-        slot_j = j % slots if j % slots != slot_i else slots
-        if holder[slot_j] != j:
-            holder[slot_j] = j
-            _gather(compact[slot_j], j, source)
-        k_j = compact[slot_j]
+        if slot_of[j] < 0:
+            slot_of[j], used = used, used + 1
+            _gather(compact[slot_of[j]], j, source)
+        k_j = compact[slot_of[j]]
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         curvature = max(d_i + diagonal[j] - 2.0 * k_i[j], 1e-12)
         step = min((g_i - g[j]) / curvature, room_i, room_j)

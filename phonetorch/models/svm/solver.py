@@ -6,9 +6,11 @@ their rows computed, until there are none.
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import combinations
+from threading import Event
 
 import psutil
 import torch
@@ -18,12 +20,13 @@ from phonetorch.kernels import Kernel
 from phonetorch.models.svm.rows import KernelRows
 from phonetorch.models.svm.wave import Wave
 from phonetorch.progress import progress
+from phonetorch.threads import shared_cores
 
 # Whatever the budget, there is room for this many rows of the largest pair.
 LEAST_ROWS = 16
-FIRST_ROWS = 32
+FIRST_ROWS = 48
 CLASSES_A_GROUP = 13
-CPU_WAVE_VALUES = 1 << 28
+CPU_WAVE_VALUES = 1 << 27
 
 # Takes the wave, the rows, each pair's tolerance and the most iterations that a pair may reach.
 InnerLoop = Callable[[Wave, KernelRows, Tensor, Tensor], None]
@@ -78,92 +81,92 @@ class Solver:
         )
 
     def solve(self, tolerance: float, max_iterations: int | None) -> Solution:
+        """On a CPU, each core takes whole waves."""
         sizes = self.rows.sizes
-        with progress("SVM", float(sizes.sum() ** 2 - sizes.square().sum()) / 2) as show:
-            done = 0.0
-            for pairs in self._waves():
-                wave = Wave.of(torch.tensor(pairs, device=sizes.device), self.rows, self.bounds)
-                done += float(sizes[wave.classes].prod(1).sum())
-                for remaining, gap in self._rounds(wave, tolerance, max_iterations):
-                    show(done - remaining, f"violation {gap:.2g}")
+        # Workers can only keep out of each other's way if the rows that pairs share are kept.
+        room_for = self.rows.room // int(sizes.topk(2)[0].prod())
+        with shared_cores(room_for if self.rows.kept and sizes.is_cpu else 1) as workers:
+            self._solve(self.rows.divided(workers), tolerance, max_iterations)
         return Solution(*(part.to(self.device) for part in vars(self.solution).values()))
 
-    def _waves(self) -> Iterator[list[tuple[int, int]]]:
-        """Pairs whose rows fit together, even if all are needed. A larger pair goes alone."""
+    def _solve(
+        self, stores: list[KernelRows], tolerance: float, max_iterations: int | None
+    ) -> None:
+        sizes = self.rows.sizes
+        total, most = int(sizes.sum() ** 2 - sizes.square().sum()) // 2, stores[0].room
+        if sizes.is_cpu:
+            # About two waves for each worker, since a pair needs up to twice its product of sizes.
+            most = min(most, CPU_WAVE_VALUES, max(total // len(stores), 1 << 22))
+        waves, stopped = iter(self._waves(most)), Event()
+        done: dict[tuple[int, int], int] = {}
+
+        def work(rows: KernelRows) -> None:
+            for pairs in waves:
+                wave = Wave.of(sizes.new_tensor(pairs), rows, self.bounds)
+                size = int(sizes[wave.classes].prod(1).sum())
+                for remaining, gap in self._rounds(wave, rows, tolerance, max_iterations):
+                    if stopped.is_set():
+                        return
+                    done[pairs[0]] = size - remaining
+                    show(sum(done.copy().values()), f"violation {gap:.2g}")
+
+        pool = ThreadPoolExecutor(initializer=torch.get_num_threads)
+        with progress("SVM", total) as show, pool:
+            try:
+                helpers = [pool.submit(work, rows) for rows in stores[1:]]
+                work(stores[0])
+                for helper in helpers:
+                    helper.result()
+            finally:
+                stopped.set()
+
+    def _waves(self, most: int) -> list[list[tuple[int, int]]]:
+        """Pairs whose rows, even if all are needed, hold `most` values. A larger pair goes alone."""
         sizes = self.rows.sizes.tolist()
         by_size = sorted(range(len(sizes)), key=lambda c: -sizes[c])
         # Pairs from two groups of like size need little padding, and few matrix products.
-        on_cpu = self.bounds.is_cpu
-        group = {c: rank // CLASSES_A_GROUP * on_cpu for rank, c in enumerate(by_size)}
-        room = len(self.rows.values) - self.rows.kept
-        room = min(room, CPU_WAVE_VALUES) if on_cpu else room
-        pairs: list[tuple[int, int]] = []
-        needed, groups = 0, (0, 0)
+        group = {c: rank // CLASSES_A_GROUP * self.bounds.is_cpu for rank, c in enumerate(by_size)}
+        waves: list[list[tuple[int, int]]] = []
+        needed, groups = 0, (-1, -1)
         for a, b in sorted(combinations(by_size, 2), key=lambda p: (group[p[0]], group[p[1]])):
             need = 2 * sizes[a] * sizes[b] if self.rows.kept else (sizes[a] + sizes[b]) ** 2
-            if pairs and (needed + need > room or groups != (group[a], group[b])):
-                yield pairs
-                pairs, needed = [], 0
-            pairs.append((a, b))
-            needed, groups = needed + need, (group[a], group[b])
-        yield pairs
+            if needed + need > most or groups != (group[a], group[b]):
+                waves.append([])
+                needed, groups = 0, (group[a], group[b])
+            waves[-1].append((a, b))
+            needed += need
+        return waves
 
     def _rounds(
-        self, wave: Wave, tolerance: float, max_iterations: int | None
-    ) -> Iterator[tuple[float, float]]:
+        self, wave: Wave, rows: KernelRows, tolerance: float, max_iterations: int | None
+    ) -> Iterator[tuple[int, float]]:
         """Solve a wave. Each round yields the work that is left, and the largest violation."""
-        self.rows.clear()
+        rows.clear()
+        width = wave.beta.shape[2]
         # A GPU computes rows faster than it can be asked for them round by round.
-        quota = FIRST_ROWS if self.bounds.is_cpu else wave.beta.shape[2]
+        quota = max(FIRST_ROWS, width // 48) if self.bounds.is_cpu else width
         while True:
             rising, falling = wave.extremes()
             top, bottom = rising.amax((1, 2)), -falling.amax((1, 2))
-            gap, sizes = top - bottom, self.rows.sizes[wave.classes]
+            gap, sizes = top - bottom, rows.sizes[wave.classes]
             limit = (500 * sizes.sum(1)).clamp(min=1_000_000)
             limit = limit.fill_(max_iterations) if max_iterations else limit
             over = ~(gap >= tolerance) | (wave.iterations >= limit)
             if over.any():
                 ended, going = over.nonzero()[:, 0], (~over).nonzero()[:, 0]
                 self._record(wave[ended], (top + bottom)[ended] / 2, ~(gap[ended] < tolerance))
-                if not len(going):
-                    return
                 wave = wave[going]
                 rising, falling, gap, limit, sizes = (
                     t.index_select(0, going) for t in (rising, falling, gap, limit, sizes)
                 )
-            yield float(sizes.prod(1).sum()), float(gap.max())
-            self._admit(wave, rising, falling, quota, tolerance)
-            # While rows are still missing, solving precisely among the rest is wasted.
-            self.loop(wave, self.rows, (gap / 50).clamp(min=0.9 * tolerance), limit)
-            quota = min(quota * 2, max(wave.beta.shape[2] // 16, 2 * FIRST_ROWS))
-
-    def _admit(
-        self, wave: Wave, rising: Tensor, falling: Tensor, quota: int, tolerance: float
-    ) -> None:
-        """Compute rows for up to `quota` members of each class: those that violate most."""
-        bias = wave.bias[:, None, None]
-        violation = torch.maximum(rising - bias, falling + bias).float()
-        waiting = violation.masked_fill(wave.ready, -torch.inf)
-        if self._fetch(wave, waiting, quota, tolerance / 2):
-            return
-        # Memory is full. Start again from the worst pair of members and those nearest to
-        # violating. The gradient is whole, so nothing is lost but the rows.
-        self.rows.clear()
-        wave.ready.zero_()
-        for extreme in rising, falling:
-            violation.flatten(1).scatter_(1, extreme.flatten(1).argmax(1, True), torch.inf)
-        members = int(self.rows.sizes[wave.classes].sum())
-        self._fetch(wave, violation, max(self.rows.room // (3 * members), 2), -torch.inf)
-
-    def _fetch(self, wave: Wave, violation: Tensor, quota: int, least: float) -> bool:
-        worst, member = violation.topk(min(quota, violation.shape[2]), sorted=False)
-        pair, side, rank = (worst > least).nonzero().unbind(1)
-        member = member[pair, side, rank]
-        rows = self.rows.starts[wave.classes[pair, side]] + member
-        if not self.rows.fetch(wave.classes[pair].T.flatten(), rows.repeat(2)):
-            return False
-        wave.ready[pair, side, member] = True
-        return True
+            if not len(wave):
+                yield 0, 0.0
+                return
+            yield int(sizes.prod(1).sum()), float(gap.max())
+            crowded = wave.admit(rows, rising, falling, quota)
+            # While many rows are still missing, solving precisely among the rest is wasted.
+            self.loop(wave, rows, (crowded * gap / 10).clamp(min=0.9 * tolerance), limit)
+            quota = min(quota * 2, max(width // 20, 2 * FIRST_ROWS))
 
     def _record(self, wave: Wave, middle: Tensor, unfinished: Tensor) -> None:
         a, b = wave.classes.unbind(1)

@@ -7,6 +7,11 @@ from torch import Tensor
 
 from phonetorch.models.svm.rows import KernelRows
 
+# Members this close to violating are let in with the violators, which saves them a round.
+NEAR = 0.015
+# Members this far from violating are set aside until they come near again.
+DISTANT = 0.05
+
 
 @dataclass
 class Wave:
@@ -60,3 +65,35 @@ class Wave:
         """The gradient where a member can rise, and its negative where one can fall."""
         rising = self.gradient.where(self.beta < self.high, -torch.inf)
         return rising, self.gradient.where(self.beta > self.low, torch.inf).neg_()
+
+    def admit(self, rows: KernelRows, rising: Tensor, falling: Tensor, quota: int) -> Tensor:
+        """Make ready up to `quota` more members of each class: those that violate most.
+
+        Returns:
+            Whether each pair took in so many that its solution is still far off.
+        """
+        bias = self.bias[:, None, None]
+        violation = torch.maximum(rising - bias, falling + bias).float()
+        self.ready &= violation > -DISTANT
+        # The worst two always take part, so every round gains.
+        for extreme in rising, falling:
+            violation.flatten(1).scatter_(1, extreme.flatten(1).argmax(1, True), torch.inf)
+        before = self.ready.sum((1, 2))
+        if self._fetch(rows, violation.masked_fill(self.ready, -torch.inf), quota, -NEAR):
+            return self.ready.sum((1, 2)) > 1.25 * before
+        # Memory is full, so start again. The gradient is whole, and only the rows are lost.
+        rows.clear()
+        self.ready.zero_()
+        members = int(rows.sizes[self.classes].sum())
+        self._fetch(rows, violation, max(rows.room // (3 * members), 2), -torch.inf)
+        return torch.ones_like(before)
+
+    def _fetch(self, rows: KernelRows, violation: Tensor, quota: int, least: float) -> bool:
+        worst, member = violation.topk(min(quota, violation.shape[2]), sorted=False)
+        pair, side, rank = (worst > least).nonzero().unbind(1)
+        member = member[pair, side, rank]
+        row = rows.starts[self.classes[pair, side]] + member
+        if not rows.fetch(self.classes[pair].T.flatten(), row.repeat(2)):
+            return False
+        self.ready[pair, side, member] = self.ready.new_ones(())
+        return True
