@@ -36,7 +36,16 @@ def run(bench: Bench) -> None:
     full = {"KMeans(n_init=15), one EM": partial(peers.gmm, lean=True, covariance="full")}
     case("full GMM on LDA", SIZES[:2], GMM, full, lda=True)
     # The same network, with as few epochs as reach scikit-learn's final accuracy.
-    network = partial(MLP, hidden=150, activation="relu", dropout=0.0, learning_rate=0.02, epochs=3)
+    network = partial(
+        MLP,
+        hidden=150,
+        activation="relu",
+        dropout=0.0,
+        input_dropout=0.0,
+        weight_decay=0.1,
+        learning_rate=0.02,
+        epochs=3,
+    )
     case("MLP", SIZES, network, {"scikit-learn": peers.mlp})
     for given in "small", "large", "vowels":
         if bench.wants("HMM fit and predict", given):

@@ -43,7 +43,7 @@ def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
     value = zlib.crc32(text.encode())
     for name, tensor in sorted(_plain(tensors).items()):
         value = zlib.crc32(f"{name}{tensor.dtype}{list(tensor.shape)}".encode(), value)
-        value = zlib.crc32(tensor.numpy(), value)
+        value = zlib.crc32(tensor.numpy().data, value)
     return f"{value:08x}"
 
 

@@ -62,7 +62,7 @@ class Stage(Resizable):
 
     @property
     def device(self) -> torch.device:
-        return self._anchor.device
+        return self.get_buffer("_anchor").device
 
     def settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]

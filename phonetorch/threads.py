@@ -15,7 +15,8 @@ import torch
 # Beyond this, threads mostly wait for Python's lock.
 MOST_WORKERS = 16
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @contextmanager

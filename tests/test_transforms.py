@@ -49,7 +49,10 @@ def test_fastica_matches_scikit_learn_and_finds_the_sources(device, contrast, up
     ica = fit(ICA(contrast=contrast, update=update, variance=1.0, tolerance=1e-6), x, device=device)
     assert np.abs(np.corrcoef(ica(x).cpu().T, sources.T)[:4, 4:]).max(0).min() > 0.99
 
-    white, start = scale(fit(PCA(components=4), x)(x).cpu().numpy()), rng.normal(size=(4, 4))
+    white, start = (
+        scale(fit(PCA(components=4), x)(x).cpu().double().numpy()),
+        rng.normal(size=(4, 4)),
+    )
     algorithm = {"symmetric": "parallel"}.get(update, update)
     oracle = decomposition.FastICA(
         algorithm=algorithm, fun=contrast, whiten=False, w_init=start, tol=1e-6

@@ -3,3 +3,6 @@
 defaults:
   - override /features: logmel
   - override /model: tdnn
+
+features:
+  normalize: auto

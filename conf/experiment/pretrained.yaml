@@ -5,6 +5,12 @@ defaults:
   - override /pooling: mean
   - override /model: mlp
 
+features:
+  layers: [4, 8]
 pooling:
-  parts: 2
+  parts: 3
   duration: true
+model:
+  epochs: 15
+  learning_rate: 0.002
+  input_dropout: 0.2

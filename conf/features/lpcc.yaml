@@ -4,4 +4,4 @@ coefficients: 17
 window: 0.03
 hop: 0.01
 deltas: null # 0, 1 or 2; null leaves it to the model
-normalize: none # or recording, speaker
+normalize: none # or recording, speaker, auto

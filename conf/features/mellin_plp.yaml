@@ -1,4 +1,4 @@
 name: mellin_plp
-coefficients: 12
+coefficients: 13
 deltas: null # 0, 1 or 2; null leaves it to the model
-normalize: none # or recording, speaker
+normalize: none # or recording, speaker, auto

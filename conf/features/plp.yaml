@@ -2,4 +2,4 @@ name: plp
 order: 12
 coefficients: 13
 deltas: null # 0, 1 or 2; null leaves it to the model
-normalize: none # or recording, speaker
+normalize: none # or recording, speaker, auto

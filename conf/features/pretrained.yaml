@@ -2,4 +2,4 @@ name: pretrained
 encoder: facebook/wav2vec2-base-960h # a name on huggingface.co, or a folder
 layers: [6]
 deltas: null # 0, 1 or 2; null leaves it to the model
-normalize: none # or recording, speaker
+normalize: none # or recording, speaker, auto

@@ -4,3 +4,4 @@ states: 3
 components: 4
 covariance: diag
 algorithm: viterbi
+deltas: 1

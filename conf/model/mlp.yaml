@@ -1,5 +1,5 @@
 name: mlp
 hidden: [512, 512]
-epochs: 30
+epochs: 20
 patience: 10
 balance: false

@@ -1,3 +1,3 @@
 name: klda
 landmarks: 2000
-ridge: 0.1
+ridge: 0.02

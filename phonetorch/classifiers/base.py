@@ -62,7 +62,7 @@ class Classifier(Stage):
 
     @property
     def normalizations(self) -> set[str]:
-        return {pipeline.features.normalize for pipeline in self.pipelines()} - {"none"}
+        return {str(p.features.normalize) for p in self.pipelines()} - {"none", "auto"}
 
     @property
     def needs(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Several pipelines side by side."""
 
 from dataclasses import field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -34,11 +34,11 @@ class Committee(Classifier):
             self.branch(f"classifier.members.{name}", given or {})
             for name, given in self.members.items()
         )
-        self.weights = nn.Buffer(torch.full((len(self.seats),), 1 / len(self.seats)))
+        self.weights: Tensor = nn.Buffer(torch.full((len(self.seats),), 1 / len(self.seats)))
         self.calibration = Calibration()
 
     def pipelines(self) -> list[Pipeline]:
-        return list(self.seats)
+        return cast(list[Pipeline], list(self.seats))
 
     def forward(self, speech: Speech) -> Tensor:
         return self.calibration(_stack([member(speech) for member in self.seats]) @ self.weights)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -52,7 +52,7 @@ class Hierarchy(Classifier):
             decider.classes = fork.children
 
     def pipelines(self) -> list[Pipeline]:
-        return list(self.deciders)
+        return cast(list[Pipeline], list(self.deciders))
 
     def each(self) -> Iterator[tuple[trees.Fork, Pipeline]]:
         return zip(self.forks, self.pipelines(), strict=True)

@@ -1,21 +1,38 @@
 """One way through: features, pooling, transform and model."""
 
+from collections.abc import Sequence
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from phonetorch.classifiers.base import Classifier
 from phonetorch.classifiers.speech import Speech
+from phonetorch.data.records import Utterance
 from phonetorch.frames import Frames
 
 
 class Pipeline(Classifier):
+    def setup(self) -> None:
+        super().setup()
+        self.sentences: Tensor = nn.Buffer(torch.tensor(False))
+
+    def adapt(self, utterances: Sequence[Utterance]) -> None:
+        """Settle `normalize="auto"`: do nearly all of these recordings hold enough sounds?"""
+        long = [u.duration >= 1.5 and len(u.segments) + len(u.others) >= 10 for u in utterances]
+        self.sentences.fill_(sum(long) >= 0.9 * len(long))
+        self.restored()
+
+    def restored(self) -> None:
+        if self.features.normalize == "auto":
+            self.features.normalize = "recording" if self.sentences else "none"
+
     def pipelines(self) -> list["Pipeline"]:
         return [self]
 
     def inputs(self, speech: Speech) -> Tensor | Frames:
         """What the transform takes: pooled vectors or, for a frame model, frames."""
-        deltas = self.features.deltas
-        deltas = self.model.default_deltas if deltas is None else deltas
+        given = self.features.deltas
+        deltas = self.model.default_deltas if given is None else given
         if self.model.takes_frames:
             return speech.frames(self.features, deltas)
         return speech.vectors(self.features, deltas, self.pooling)

@@ -73,7 +73,7 @@ class Speech:
             state = self._once((static, static.device), lambda: self._extract(static))
             values, lengths = (state[name].to(static.device) for name in ("values", "lengths"))
             frames = self.locate(values, lengths, static.input_rate / static.step)
-            if front_end.normalize != "none":
+            if front_end.normalize in ("recording", "speaker"):
                 values = self._centred(frames, front_end.normalize == "speaker")
             return frames.with_values(with_deltas(values, lengths, deltas))
 

@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
         "label": corpus.labels,
         "split": [u.split or "" for u, _ in corpus.rows],
     }
-    arrays = {name: np.array(values) for name, values in columns.items()}
+    arrays: dict = {name: np.array(values) for name, values in columns.items()}
     with atomic(out / "features.npz") as scratch:
         np.savez(
             scratch,
@@ -61,7 +61,7 @@ def run(options: Namespace) -> None:
             frame_segment=owners,
             frame_time=times,
             **arrays,
-        )  # type: ignore[arg-type]
+        )
     table: dict = {"segment": range(len(vectors)), **columns}
     table |= {name: corpus.column(name) for name in corpus.columns if name not in table}
     _write(out / "vectors.csv", table, vectors, "v")

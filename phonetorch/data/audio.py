@@ -95,7 +95,8 @@ class Recording:
 
     def __init__(self, path: Path, channel: int | None = None) -> None:
         self.path, self.channel = path, channel
-        means, products = [], []
+        means: list[np.ndarray] = []
+        products = []
         for piece in self._decode():
             block = self.block if means else min(self.block, len(piece))
             blocks = piece[: len(piece) // block * block].reshape(
@@ -161,8 +162,10 @@ def _active_power(power: np.ndarray) -> float:
 
 def _different_people(power: np.ndarray) -> bool:
     """Whether two channels, (blocks, channels), each carry speech while the other is faint."""
-    quiet, loud = np.percentile(power, [10, 99], axis=0) if power.shape[1] > 1 else (1, 0)
+    if power.shape[1] == 1:
+        return False
+    quiet, loud = np.percentile(power, [10, 99], axis=0)
     # A dead channel, or one of steady noise, holds nobody.
-    live = [c / _active_power(c) for c in power.T[np.atleast_1d(loud > 30 * quiet)]]
+    live = [c / _active_power(c) for c in power.T[loud > 30 * quiet]]
     alone = [[((a > 0.25) & (a > 10 * b)).sum() / (a > 0.25).sum() for b in live] for a in live]
     return bool(live) and bool((np.minimum(alone, np.transpose(alone)) > 0.2).any())

@@ -171,6 +171,6 @@ def view(points: np.ndarray, labels: list[str], groups: dict[str, str]) -> bytes
         if len(set(groups.values())) > 1:
             place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.06), "ncols": 4}
             axes.legend(frameon=False, fontsize=7.5, markerscale=2, handletextpad=0, **place)
-        centres = [(_short(c), *np.median(points[names == c], axis=0)) for c in groups]
+        centres: list[Any] = [(_short(c), *np.median(points[names == c], axis=0)) for c in groups]
         _annotate(axes, centres, 8, 0, weight="bold")
         return _svg(figure)

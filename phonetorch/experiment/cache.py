@@ -32,7 +32,7 @@ def digest(*parts: Any) -> str:
 
     def by_content(tensor: Any) -> Any:
         array = tensor.cpu().contiguous().numpy() if isinstance(tensor, torch.Tensor) else tensor
-        return [str(array.dtype), array.shape, hashlib.sha1(array).hexdigest()]
+        return [str(array.dtype), array.shape, hashlib.sha1(array.data).hexdigest()]
 
     return hashlib.sha1(json.dumps(parts, sort_keys=True, default=by_content).encode()).hexdigest()
 

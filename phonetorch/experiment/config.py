@@ -62,7 +62,7 @@ class Config:
 
 def flatten(description: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """A classifier's settings under the names that the command line gives them."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in description.items():
         if key in STAGES and not prefix:
             flat |= flatten(value, key)

@@ -99,8 +99,8 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
         log.info("Training %s at %d Hz on %s", _route(classifier), rate, device)
     speech.forget_all_but([p.features for p in (classifier, *classifier.pipelines())])
     # Extraction is shared among runs, so it is kept out of the time. It also finds bad audio.
-    for pipeline in classifier.pipelines() or [classifier]:
-        speech.frames(pipeline.features)
+    for part in classifier.pipelines() or (classifier,):
+        speech.frames(part.features)
 
     began, parts, validation = time.perf_counter(), [], []
     for number, fold in enumerate(plan.folds, 1):
@@ -158,7 +158,7 @@ def _clear(folder: Path, resuming: bool) -> None:
 def _route(classifier: Classifier) -> str:
     """The stages in words."""
     routes = []
-    for pipeline in classifier.pipelines() or [classifier]:
+    for pipeline in classifier.pipelines() or (classifier,):
         names = [getattr(pipeline, group).describe()["name"] for group in registry.STAGES]
         if pipeline.model.takes_frames:
             names[1] = "frames (no pooling)"

@@ -23,13 +23,14 @@ class FrontEnd(Stage):
         deltas: How many orders of time derivatives to append. None leaves it to the model.
         normalize: Whose mean frame to subtract. "recording" erases the phone from a recording
             of one syllable, and "speaker" needs several of a speaker's segments at once.
+            Fitting turns "auto" into "recording" for a corpus of sentences, and else into "none".
     """
 
     group: ClassVar[str] = "features"
 
     sample_rate: Count = 16000
     deltas: Literal[0, 1, 2] | None = None
-    normalize: Literal["none", "recording", "speaker"] = "none"
+    normalize: Literal["none", "recording", "speaker", "auto"] = "none"
 
     @property
     def input_rate(self) -> int:
@@ -55,7 +56,7 @@ class FrontEnd(Stage):
         waveforms = as_float32(waveforms, self.device)
         rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
         values, lengths = self.stream([row] for row in rows)
-        if self.normalize != "none":
+        if self.normalize in ("recording", "speaker"):
             values = values.view(len(rows), -1, values.shape[1])
             values = (values - values.mean(1, keepdim=True)).flatten(0, 1)
         values = with_deltas(values, lengths, self.deltas or 0)

@@ -38,7 +38,8 @@ class DWT(Spectral):
             # Decimating a high band mirrors its spectrum, so its children swap places.
             return [band * low, band * (1 - low)][:: -1 if mirrored else 1]
 
-        rest, bands = torch.ones_like(angles), []
+        rest = torch.ones_like(angles)
+        bands: list[Tensor] = []
         for level in range(self.levels):
             rest, octave = halves(rest, level, mirrored=False)
             parts = [octave]

@@ -16,14 +16,15 @@ def levinson(autocorrelation: Tensor) -> tuple[Tensor, Tensor]:
     order = len(autocorrelation) - 1
     backwards = autocorrelation.flip(0)
     a = torch.zeros_like(autocorrelation[1:])
-    error = autocorrelation[0].clone()
+    error, least = autocorrelation[0].clone(), 1e-7 * autocorrelation[0]
     for i in range(order):
         explained = (a[:i] * backwards[order - i : order]).sum(0)
-        # Rounding can push a pure tone's reflection coefficient past 1.
-        k = ((autocorrelation[i + 1] - explained) / error).clamp_(-0.99999, 0.99999)
+        k = (autocorrelation[i + 1] - explained).div_(error)
+        # Once a pure tone is fully predicted, what is left is rounding, and k can pass 1.
+        k.masked_fill_(k.abs() >= 1, 0)
         a[:i].addcmul_(a[:i].flip(0), k, value=-1)
         a[i] = k
-        error.addcmul_(error, k * k, value=-1)
+        error.addcmul_(error, k * k, value=-1).clamp_(min=least)
     return a, error
 
 

@@ -17,20 +17,18 @@ MELLIN_POINTS = 256
 
 
 class Mellin(Spectral):
-    """Magnitudes of the Mellin transform, along frequency in Hz, of a compressed envelope.
+    """The log envelope's mean, and the magnitudes of its Mellin transform along frequency in Hz.
 
     Attributes:
         low: Where the envelope begins, in Hz.
         high: Where it ends, in Hz, or at Nyquist if that is lower.
-        power: The envelope's compression. 0 takes the logarithm.
         taper: The share of the log-frequency axis that a Tukey window fades.
     """
 
-    coefficients: Count = 12
-    low: Positive = 200.0
+    coefficients: Count = 13
+    low: Positive = 175.0
     high: Positive = 5500.0
-    power: NonNegative = 0.15
-    taper: Share = 0.3
+    taper: Share = 0.45
 
     def log_envelope(self, sums: Tensor) -> Tensor:
         """The log power at `grid`, shape (points, frames)."""
@@ -53,33 +51,38 @@ class Mellin(Spectral):
         points = (low * (high / low) ** position - low) / (grid[1] - grid[0])
         edge = torch.minimum(position, 1 - position) * 2 / max(self.taper, 1e-9)
         window = torch.sin(edge.clamp(max=1) * math.pi / 2) ** 2 / MELLIN_POINTS
-        basis = mellin_matrix(len(grid), points, window, 2 * MELLIN_POINTS)
-        # Take out what the envelope's mean would leak into each coefficient through the window.
-        basis = basis - basis.sum(1, keepdim=True) * basis[0] / basis[0].sum()
-        wanted = basis[1 : self.coefficients + 1]
+        size = MELLIN_POINTS * 5 // 2
+        basis = mellin_matrix(len(grid), points, window, size)
+        tilt = mellin_matrix(len(grid), points, window * (position - 0.5))[0].real
+        # Level and slope would leak into every coefficient through the window, so the best
+        # straight line over log frequency is taken out first.
+        line = torch.stack([torch.ones_like(position), position - 0.5])
+        fitted = torch.linalg.solve(line * window @ line.T, torch.stack([basis[0].real, tilt]))
+        leaks = torch.fft.rfft(line * window, n=size)
+        wanted = (basis - leaks.T @ fitted.to(basis.dtype))[1 : self.coefficients]
         self.basis = self.constant(torch.cat([wanted.real, wanted.imag]))
 
-    def magnitudes(self, log_envelope: Tensor) -> Tensor:
-        """(points, frames) to (coefficients, frames)."""
-        envelope = log_envelope.mul_(self.power).exp_() if self.power else log_envelope
-        real, imaginary = (self.basis @ envelope).square_().chunk(2)
-        return (real + imaginary).sqrt_()
-
     def finish(self, sums: Tensor) -> Tensor:
-        return self.magnitudes(self.log_envelope(sums))
+        envelope = self.log_envelope(sums)
+        real, imaginary = (self.basis @ envelope).square_().chunk(2)
+        return torch.cat([envelope.mean(0, keepdim=True), (real + imaginary).sqrt_()])
 
 
 class MellinMFCC(Mellin):
     """The envelope is smoothed by a filter bank, as in MFCC.
 
     Attributes:
-        smoothing: The Gaussian filters' standard deviation, in Hz.
+        smoothing: The Gaussian filters' standard deviation at 0 Hz.
+        widening: What it gains for each Hz. Filters that widen blur all vocal tracts alike.
     """
 
-    smoothing: Positive = 100.0
+    smoothing: Positive = 60.0
+    widening: NonNegative = 0.04
 
     def weights(self, hertz: Tensor) -> Tensor:
-        return (-0.5 * ((hertz - self.grid[:, None]) / self.smoothing) ** 2).softmax(1)
+        centres = self.grid[:, None]
+        widths = self.smoothing + self.widening * centres
+        return (-0.5 * ((hertz - centres) / widths) ** 2).softmax(1)
 
     def log_envelope(self, sums: Tensor) -> Tensor:
         return sums.log_()
@@ -90,7 +93,7 @@ class MellinPLP(Mellin, PLP):
 
     preemphasis: Share = 0.0
     bands: Count | None = 40
-    order: Count = 16
+    order: Count = 10
 
     def setup(self) -> None:
         super().setup()

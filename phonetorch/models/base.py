@@ -20,16 +20,19 @@ class Model(Stage):
 
     group: ClassVar[str] = "model"
     takes_frames: ClassVar[bool] = False
-    # The orders of deltas that the model gets where the front end does not say.
-    default_deltas: ClassVar[int] = 0
 
     balance: bool = False
 
     def setup(self) -> None:
         self.dims = self.classes = 0
         self.labels: np.ndarray | None = None
-        self.shape = nn.Buffer(torch.zeros(2, dtype=torch.long))
+        self.shape: Tensor = nn.Buffer(torch.zeros(2, dtype=torch.long))
         self.calibration = Calibration()
+
+    @property
+    def default_deltas(self) -> int:
+        """The orders of deltas that the model gets where the front end does not say."""
+        return 0
 
     def forget(self) -> None:
         """Drop what earlier validation rows have set."""

@@ -16,7 +16,7 @@ class Calibration(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.log_scale_and_power = nn.Buffer(torch.zeros(2))
+        self.log_scale_and_power: Tensor = nn.Buffer(torch.zeros(2))
 
     def forward(self, scores: Tensor) -> Tensor:
         log_scale, log_power = self.log_scale_and_power

@@ -45,7 +45,7 @@ class Excerpts:
         band = torch.arange(dims, device=standardized.device) / dims
         cosines = torch.cos(torch.arange(5, device=band.device)[:, None] * band * torch.pi)
         centres, widths = (self.random(2)[..., None] / 2 + 0.5 for _ in range(2))
-        kept = ((band - centres).abs() >= 0.75 * mask * widths).all(1)
+        kept = ((band - centres).abs() >= 0.25 * mask * widths).all(1)
         gain, offset = (1 + colour * self.random()) * kept, colour * self.random(5) @ cosines * kept
         heard = torch.rand(frames // 4, device=band.device) >= mask
         coloured = torch.addcmul(offset[self.owner], standardized, gain[self.owner])

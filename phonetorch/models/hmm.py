@@ -23,13 +23,14 @@ class HMM(Likelihood):
 
     Attributes:
         algorithm: Train and score on the best path, or on all paths.
+        deltas: The orders of deltas to ask the front end for.
     """
 
     takes_frames: ClassVar[bool] = True
-    default_deltas: ClassVar[int] = 1
 
     states: Count = 3
     algorithm: Literal["viterbi", "baum_welch"] = "viterbi"
+    deltas: Literal[0, 1, 2] = 2
     restarts: Count = 3
     iterations: Count = 20
     tolerance: NonNegative = 0.01
@@ -38,6 +39,10 @@ class HMM(Likelihood):
         super().setup()
         # The probability of leaving each state (states, classes), and each class's segments.
         self.leave, self.segments = self.unfitted(), self.unfitted()
+
+    @property
+    def default_deltas(self) -> int:
+        return self.deltas
 
     def _sequences(self, frames: Frames) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The frames' indices, segments and relative positions, and the segments' lengths."""

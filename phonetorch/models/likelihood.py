@@ -38,7 +38,7 @@ class Likelihood(Model):
     Attributes:
         covariance: "auto" is full up to 256 dimensions, and diagonal beyond.
         shrinkage: Each covariance is pulled towards that within all classes, as if by this many
-            rows. None is the number of dimensions for full ones, and 0 for diagonal ones.
+            rows. None is five for each dimension for full ones, and 0 for diagonal ones.
         variance_floor: A share of each dimension's overall variance.
         restarts: EM starts from the likeliest of this many k-means runs.
         tolerance: A class is done when its log-likelihood a row gains less than this.
@@ -113,7 +113,7 @@ class Likelihood(Model):
         mean, variance = spread(x)
         mixtures = self.mixtures
         mixtures.floor = self.variance_floor * variance.where(unit_scale(mean, variance) > 0, 1.0)
-        strength = self.shrinkage if self.shrinkage is not None else self.dims * full
+        strength = self.shrinkage if self.shrinkage is not None else 5 * self.dims * full
         mixtures.strength = mean.new_tensor(strength)
         mixtures.prior = mixtures.floor.diag() if full else mixtures.floor.clone()
         if strength:

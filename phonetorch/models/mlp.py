@@ -23,7 +23,7 @@ class MLP(Network):
     hidden: Count | Sequence[Count] = (512, 512)
     activation: Literal["gelu", "relu", "sigmoid", "tanh"] = "gelu"
     dropout: Share = 0.3
-    input_dropout: Share = 0.0
+    input_dropout: Share = 0.1
 
     def build(self) -> None:
         widths = [self.dims, *(self.hidden if isinstance(self.hidden, Sequence) else [self.hidden])]

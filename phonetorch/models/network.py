@@ -29,10 +29,10 @@ class Network(Model):
             everyone, and more continues on everyone for this share of the epochs.
     """
 
-    epochs: Count = 30
+    epochs: Count = 20
     batch_size: Count = 512
     learning_rate: Positive = 0.005
-    weight_decay: NonNegative = 0.1
+    weight_decay: NonNegative = 0.7
     label_smoothing: Share = 0.1
     schedule: Literal["cycle", "constant"] = "cycle"
     patience: Count | None = 10

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
 from phonetorch.frames import Frames, unroll
-from phonetorch.models.excerpts import Excerpts, augment, cut
+from phonetorch.models.excerpts import GAP, Excerpts, augment, cut
 from phonetorch.models.muon import Muon
 from phonetorch.models.network import Dropout, Network, half_precision
 from phonetorch.settings import Count, NonNegative, Positive, Share, Whole
@@ -32,7 +32,7 @@ class TDNN(Network):
         warp: Augmentation stretches the frequency axis by up to this share,
         stretch: and time by up to this share,
         colour: and adds a smooth random curve of this many standard deviations,
-        mask: and blanks about this share of the bands and of the frames.
+        mask: and blanks this share of the frames, and a few bands.
     """
 
     takes_frames: ClassVar[bool] = True
@@ -69,7 +69,8 @@ class TDNN(Network):
             else []
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.entry = nn.Linear(channels * math.ceil(self.dims / 4) or self.dims, width)
-        self.temporal = nn.ModuleList(_Convolution(width, 1 + i % 4) for i in range(self.layers))
+        self.dilations = [1 + i % GAP for i in range(self.layers)]
+        self.temporal = nn.ModuleList(_Convolution(width, d) for d in self.dilations)
         self.frame_norm, self.frame_head = nn.LayerNorm(width), nn.Linear(width, self.classes)
         self.pooled, self.duration = nn.Linear(3 * width, wide), nn.Linear(1, wide)
         self.adjacent = nn.ModuleList(_Convolution(wide, 1) for _ in range(self.neighbours))
@@ -112,7 +113,7 @@ class TDNN(Network):
         )
 
     def scores(self, x: Frames) -> Tensor:
-        reach = len(self.spectral) + sum(layer.dilation for layer in self.temporal)
+        reach = len(self.spectral) + sum(self.dilations)
         parts = []
         for block in x.blocks(1 << (12 if self.device.type == "cpu" else 17)):
             excerpts = cut(block, self.neighbours, margin=reach)

@@ -46,6 +46,9 @@ def fit_fold(
     validation = Labelled(speech[held], y[held]) if len(held) else None
     refit = fold.reusable and validation is not None
     _prepare(classifier, classes, tuning, validation, job)
+    heard = {id(u): u for u, _ in map(corpus.rows.__getitem__, fold.train.tolist())}
+    for pipeline in classifier.pipelines():
+        pipeline.adapt(list(heard.values()))
     opinions = _fit(classifier, tuning, validation, job.within("tune") if refit else job, False)
     if refit:
         everyone = torch.cat([train, held]).sort()[0]
@@ -140,7 +143,9 @@ def _fit_pipeline(
         transform.load_state_dict(
             train.speech.recall(transform, [*data, train.y, job.seed], compute)
         )
-    held = validation and (pipeline.transformed(pipeline.inputs(validation.speech)), validation.y)
+    held = None
+    if validation:
+        held = pipeline.transformed(pipeline.inputs(validation.speech)), validation.y
     model.labels = np.array(pipeline.classes)
     if isinstance(model, Network) and isinstance(x, Frames):
         return fit_model(model, x, train.y, held, job, transform, finetuning)

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,19 @@ class Learner(LightningModule):
     def finish_epoch(self) -> bool:
         """Update `report`, and say whether training is over."""
         raise NotImplementedError
+
+
+@dataclass
+class _Steps:
+    """An epoch's step numbers. Lightning would take a range for a list of data loaders."""
+
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.count))
 
 
 class _Epochs(Callback):
@@ -122,7 +136,7 @@ def train(module: Learner, job: Job) -> None:
         if resume:
             logging.getLogger("phonetorch").info("Resuming %s from its checkpoint.", title.strip())
         try:
-            trainer.fit(module, range(module.steps), ckpt_path=resume, weights_only=True)
+            trainer.fit(module, _Steps(module.steps), ckpt_path=resume, weights_only=True)
         except SIGTERMException:
             raise SystemExit(143) from None
         except SystemExit as stop:

@@ -53,7 +53,7 @@ class Ease:
         usable = np.isin(sampled, rows)
         if not usable.any():
             return {}
-        rows, x = sampled[usable], vectors[usable]
+        rows, x = sampled[usable], vectors[torch.from_numpy(usable)]
         y = torch.from_numpy(np.unique(np.array(self.corpus.labels)[rows], return_inverse=True)[1])
         with torch.device("cpu"):
             lda = LDA(ridge=0.01)

@@ -82,7 +82,7 @@ class KernelLDA(KernelTransform):
     needs_labels = True
 
     components: Count | None = None
-    ridge: NonNegative = 0.1
+    ridge: NonNegative = 0.02
 
     def linear(self) -> Linear:
         return LDA(components=self.components, ridge=self.ridge)

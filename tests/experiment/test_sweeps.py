@@ -30,6 +30,7 @@ def written(folder):
 
 
 def test_a_sweep_shares_work_and_a_second_run_does_only_what_is_missing(command, tiny, monkeypatch):
+    monkeypatch.setattr("phonetorch.data.splits.ENOUGH_TO_BE_TYPICAL", 0)
     calls, extract, estimate = [], speech.extract, LDA.estimate
     monkeypatch.setattr(speech, "extract", lambda *a: calls.append("features") or extract(*a))
     monkeypatch.setattr(LDA, "estimate", lambda *a: calls.append("lda") or estimate(*a))
@@ -48,8 +49,8 @@ def test_a_sweep_shares_work_and_a_second_run_does_only_what_is_missing(command,
 
 def test_a_failed_cell_stops_no_other_and_shows_in_the_exit_status(refusal, command, tiny):
     where = f"data.root={tiny}", "hydra.sweep.dir=sweep", "model=svm"
-    assert "model.C=-1 failed: model.C must be" in refusal("train", "-m", "model.C=-1,1", *where)
-    assert results("sweep", "model.C", "status") == [("-1", "failed"), ("1", "done")]
+    assert "model.C=0 failed: model.C must be" in refusal("train", "-m", "model.C=0,1", *where)
+    assert results("sweep", "model.C", "status") == [("0", "failed"), ("1", "done")]
     command("train", "-m", "model.C=1,2", *where)
     assert results("sweep", "model.C", "status") == [("1", "done"), ("2", "done")]
 

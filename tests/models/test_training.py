@@ -59,7 +59,13 @@ def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, mak
 
 def test_overfitting_stops_training_and_the_best_epoch_is_kept(monkeypatch):
     epochs = count_epochs(monkeypatch, GradientLearner)
-    settings = {"hidden": 200, "epochs": 200, "patience": 5, "schedule": "constant", "dropout": 0.0}
+    settings = {
+        "hidden": 200,
+        "epochs": 200,
+        "patience": 5,
+        "schedule": "constant",
+        "weight_decay": 0.0,
+    }
     mlp = fit(MLP(**settings), *noisy(), validation=noisy(seed=1))
     assert len(epochs) == mlp.best_epoch + 5 < 200
     short = fit(MLP(**settings | {"epochs": int(mlp.best_epoch)}), *noisy())

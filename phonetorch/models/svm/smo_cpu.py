@@ -157,7 +157,7 @@ def _smo(
             i, exact = np.argmax(g - cannot_rise), True
             continue
 
-        j = best & index_bits
+        j = np.intp(best & index_bits)
         if cannot_fall[j] or g[j] >= g_i:
             j = np.argmin(g + cannot_fall)
         if slot_of[j] < 0:
@@ -180,7 +180,7 @@ def _smo(
             g[t] -= short * (k_i[t] - k_j[t])
             above = max(g[t] - level - cannot_rise[t], f32(0))
             best = max(best, i32(i32(f32(above).view(i32) & value_bits) | i32(t)))
-        i, exact = best & index_bits if best & value_bits else j, False
+        i, exact = np.intp(best & index_bits) if best & value_bits else j, False
         steps += 1
     top, bottom = np.max(g - cannot_rise), np.min(g + cannot_fall)
     return steps, (top + bottom) / 2 if max(-top, bottom) < FAR / 2 else 0.0

@@ -1,6 +1,7 @@
-"""The inner loop on CUDA: the same SMO as on a CPU, with one Triton program for each pair."""
+"""The inner loop on CUDA: the same SMO as on a CPU, with one Triton program for each pair.
 
-from typing import Any
+Triton compiles annotations as code, so its functions have none.
+"""
 
 import triton
 import triton.language as tl
@@ -30,38 +31,38 @@ def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> Non
 
 
 @triton.jit
-def _place(member: Any, size_a: Any, start_a: Any, start_b: Any) -> Any:
+def _place(member, size_a, start_a, start_b):
     """Members count through class a, then b. This gives their index where b begins elsewhere."""
     return tl.where(member < size_a, start_a + member, start_b + member - size_a)
 
 
 @triton.jit
-def _kernel_row(values: Any, at_a: Any, at_b: Any, member: Any, size_a: Any, mask: Any) -> Any:
+def _kernel_row(values, at_a, at_b, member, size_a, mask):
     return tl.load(values + _place(member, size_a, at_a, at_b), mask=mask, other=0.0).to(tl.float64)
 
 
 @triton.jit
 def smo(
-    values: Any,
-    address: Any,
-    diagonal: Any,
-    starts: Any,
-    sizes: Any,
-    classes: Any,
-    beta: Any,
-    gradient: Any,
-    low: Any,
-    high: Any,
-    ready: Any,
-    bias: Any,
-    iterations: Any,
-    tolerances: Any,
-    limits: Any,
-    count: Any,
-    width: Any,
-    launch_limit: Any,
+    values,
+    address,
+    diagonal,
+    starts,
+    sizes,
+    classes,
+    beta,
+    gradient,
+    low,
+    high,
+    ready,
+    bias,
+    iterations,
+    tolerances,
+    limits,
+    count,
+    width,
+    launch_limit,
     BLOCK: tl.constexpr,
-) -> None:
+):
     p = tl.program_id(0).to(tl.int64)
     a, b = tl.load(classes + 2 * p), tl.load(classes + 2 * p + 1)
     size_a, start_a, start_b = tl.load(sizes + a), tl.load(starts + a), tl.load(starts + b)
@@ -86,8 +87,8 @@ def smo(
         while offset < n:
             member = offset + lanes
             inside, at = member < n, _place(member, size_a, first, second)
-            k_i = _kernel_row(values, i_a, i_b, member, size_a, inside & (step != 0))
-            k_j = _kernel_row(values, j_a, j_b, member, size_a, inside & (step != 0))
+            k_i = _kernel_row(values, i_a, i_b, member, size_a, inside & (steps > 0))
+            k_j = _kernel_row(values, j_a, j_b, member, size_a, inside & (steps > 0))
             g = tl.load(gradient + at, mask=inside, other=0.0) - step * (k_i - k_j)
             tl.store(gradient + at, g, mask=inside)
             live = tl.load(ready + at, mask=inside, other=0) != 0
