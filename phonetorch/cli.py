@@ -82,7 +82,7 @@ def run(arguments: list[str]) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, by default the one that started this process."""
-    # Importing torch makes a million objects, and sweeping them for garbage takes a third as long again.
+    # Importing torch makes a million objects, and searching them for garbage slows every start.
     gc.set_threshold(300_000, 20, 100)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

@@ -4,8 +4,10 @@ hidden: 150
 activation: relu
 dropout: 0.0
 input_dropout: 0.0
-weight_decay: 0.1
-learning_rate: 0.01
+weight_decay: 0.5
+learning_rate: 0.02
+batch_size: 1024
 epochs: 25
 patience: 20
 threshold: 0.0001
+finetune: 0.25

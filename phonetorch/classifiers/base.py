@@ -122,7 +122,7 @@ class Classifier(Stage):
         spans: Iterable[tuple[float, float]],
         channel: int | None = None,
     ) -> Tensor:
-        """The probability of each class for each (start, end) in seconds, shape (spans, classes)."""
+        """Each class's probability for each (start, end) in seconds, shape (spans, classes)."""
         path = absolute(audio)
         segments = []
         for number, (start, end) in enumerate(spans):

@@ -16,11 +16,13 @@ from phonetorch.models.calibration import Calibration, promote
 
 
 class Hierarchy(Classifier):
-    """Attributes:
-    tree: "phonetic", "learned", a YAML file, or the tree itself, which fitting leaves here.
-    decision: "hard" follows the likeliest child at each node. "soft" multiplies probabilities
-        down the tree.
-    nodes: By name, the stages in which a node and those below it differ from the ones above.
+    """Each node with several children has a pipeline of its own.
+
+    Attributes:
+        tree: "phonetic", "learned", a YAML file, or the tree itself, which fitting leaves here.
+        decision: "hard" follows the likeliest child at each node. "soft" multiplies probabilities
+            down the tree.
+        nodes: By name, the stages in which a node and those below it differ from the ones above.
     """
 
     tree: str | dict[str, Any] = "phonetic"

@@ -39,7 +39,8 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
     formats = Counter(
         u.source.suffix + (f' tier "{u.tier}"' if u.tier else "") for u in utterances if u.source
     )
-    speakers = f"{len(corpus.speakers):,}, told apart by {corpus.speakers_from}: {listing(corpus.speakers)}"
+    names = corpus.speakers
+    speakers = f"{len(names):,}, told apart by {corpus.speakers_from}: {listing(names)}"
     unknown = (
         "unknown, so results will not be speaker-independent. Give each a folder, or name them "
         "from the file names, as in data.speaker_pattern='^([^_]+)_'"

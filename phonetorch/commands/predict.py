@@ -44,7 +44,7 @@ def run(options: Namespace) -> None:
     if skipped.total() == len(corpus.rows):
         raise InputError(
             f"{corpus.root}: no interval is to be labelled. The model knows "
-            f"{listing(classifier.classes, 12)}, and the files have {listing(sorted(skipped), 12)}. "
+            f"{listing(classifier.classes, 12)}, and the files have {listing(sorted(skipped))}. "
             "Choose intervals with --only LABEL or --all, or mark them with ?."
         )
     narrowed = [

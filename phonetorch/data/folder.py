@@ -72,7 +72,10 @@ def read_folder(root: Path, options: Options) -> Corpus:
         "label files have no audio": [p.labels[0] for p in pairs if not p.audio],
         "audio files are twins of others": [path for p in labelled for path in p.audio[1:]],
     }
-    notes = [f"{len(v):,} {k} and are left out: {listing(v, 5)}" for k, v in left_out.items() if v]
+    notes = []
+    for what, paths in left_out.items():
+        if names := [path.relative_to(root) if root in path.parents else path for path in paths]:
+            notes.append(f"{len(names):,} {what} and are left out: {listing(names, 5)}")
     rule = " and ".join(sorted(rules - {""}))
     return Corpus(root, tuple(utterances), rule, tuple(notes), tuple(problems))
 

@@ -1,11 +1,15 @@
 """The records that every reader ends in."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from phonetorch.data.audio import digest
 from phonetorch.errors import InputError, alternatives
 
 HIGHEST_DEFAULT_RATE = 22050
@@ -78,6 +82,17 @@ class Corpus:
     @cached_property
     def voices(self) -> list[str]:
         return [voice for u in self.utterances for voice in [u.voice] * len(u.segments)]
+
+    @cached_property
+    def digests(self) -> dict[Path, str]:
+        """A name for the content of each audio file."""
+        paths = dict.fromkeys(u.audio for u in self.utterances)
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(paths, pool.map(digest, paths), strict=True))
+
+    def utterances_of(self, rows: np.ndarray) -> list[Utterance]:
+        ends = np.cumsum([len(u.segments) for u in self.utterances])
+        return [self.utterances[i] for i in np.unique(np.searchsorted(ends, rows, "right"))]
 
     @property
     def speakers(self) -> list[str]:

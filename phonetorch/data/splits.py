@@ -88,6 +88,8 @@ class Splitting:
                 "data.within_speaker=true."
             )
 
+        if unused := int((~np.any([a | b for a, b in sides], axis=0)).sum()) - len(dev):
+            description += f" ({unused:,} segments are on neither side)"
         if len(sides) > 1:
             everyone = np.any([train for train, _ in sides], axis=0)
             sides.append((everyone, np.zeros_like(everyone)))

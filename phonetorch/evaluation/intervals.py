@@ -13,7 +13,7 @@ MOST_SPEAKERS_ENUMERATED = 14
 
 
 def speaker_interval(correct: np.ndarray, total: np.ndarray) -> tuple[float, float] | None:
-    """A 95% interval for the accuracy: the jackknife over speakers, with Student's t on log-odds."""
+    """A 95% interval for accuracy: a jackknife over speakers, with Student's t on log-odds."""
     count, rows = len(total), total.sum()
     if count < LEAST_SPEAKERS_FOR_INTERVAL:
         return None
@@ -30,22 +30,26 @@ def speaker_interval(correct: np.ndarray, total: np.ndarray) -> tuple[float, flo
     return float(low), float(high)
 
 
-def paired_p(first: np.ndarray, second: np.ndarray) -> float | None:
-    """Two-sided p of the permutation test that swaps each speaker's two counts of right answers."""
-    differences, count = first - second, len(first)
-    if count < LEAST_SPEAKERS_FOR_TEST:
-        return None
+def paired_tests(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two-sided permutation tests that swap each speaker's two counts of right answers.
+
+    Args:
+        differences: Of those counts, shape (comparisons, speakers).
+
+    Returns:
+        Each comparison's p alone, and corrected for all of them (Westfall and Young's step-down).
+    """
+    count = differences.shape[1]
     draws = 1 << min(count, MOST_SPEAKERS_ENUMERATED)
     if count <= MOST_SPEAKERS_ENUMERATED:
         swapped = (np.arange(draws)[:, None] >> np.arange(count)) & 1
     else:
         swapped = np.random.default_rng(0).integers(0, 2, (draws, count), dtype=np.int8)
         swapped[0] = 0
-    return float((np.abs((1 - 2 * swapped) @ differences) >= abs(differences.sum()) - 1e-9).mean())
-
-
-def holm(p_values: list[float]) -> list[float]:
-    """Correct p-values for having made all of these comparisons."""
-    order = np.argsort(p_values)
-    raised = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
-    return [float(p) for p in raised.clip(max=1)[order.argsort()]]
+    scaled = differences / np.linalg.norm(differences, axis=1, keepdims=True).clip(min=1e-12)
+    statistics = np.abs((1 - 2 * swapped) @ scaled.T)
+    observed = statistics[0] - 1e-9
+    rising = observed.argsort()
+    reached = np.maximum.accumulate(statistics[:, rising], axis=1) >= observed[rising]
+    corrected = np.maximum.accumulate(reached.mean(0)[::-1])[::-1]
+    return (statistics >= observed).mean(0), corrected[rising.argsort()]

@@ -66,7 +66,7 @@ def confusion_png(confusion: dict[str, Any]) -> bytes:
         axes.pcolormesh(edges, edges, paint)
         axes.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]])
         pad = 0.5 + 0.04 * count / side
-        turned = 90 if longest * size / 100 > 0.95 * side / count else 0
+        turned = 90 if longest * size / 100 > 0.85 * side / count else 0
         for i, label in enumerate(labels):
             axes.text(-pad, i, label, size=size, ha="right", va="center_baseline")
             axes.text(i, count - 1 + pad, label, size=size, ha="center", va="top", rotation=turned)

@@ -18,12 +18,14 @@ MOST_SUSPECTS = 1000
 
 @dataclass(frozen=True)
 class Predictions:
-    """Attributes:
-    rows: Row numbers in the corpus.
-    classes: The columns of `probabilities`, into which `truth` and `predicted` point. They
-        include labels that the classifier does not know.
-    unknown: Whether a row's label is one of those.
-    levels: For a hierarchy, whether each level chose rightly. NaN where it had no choice.
+    """Probabilities and decisions, beside the truth.
+
+    Attributes:
+        rows: Row numbers in the corpus.
+        classes: The columns of `probabilities`, into which `truth` and `predicted` point. They
+            include labels that the classifier does not know.
+        unknown: Whether a row's label is one of those.
+        levels: For a hierarchy, whether each level chose rightly. NaN where it had no choice.
     """
 
     corpus: Corpus

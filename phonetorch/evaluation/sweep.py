@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 
 from phonetorch.errors import InputError
-from phonetorch.evaluation.intervals import holm, paired_p, speaker_interval
+from phonetorch.evaluation.intervals import LEAST_SPEAKERS_FOR_TEST, paired_tests, speaker_interval
 
 AXES = ("title", "data", "classifier", "features", "pooling", "model", "transform")
 
 
 @dataclass
 class Cell:
-    """Attributes:
-    choices: What this cell chose on each axis along which the sweep varies.
-    metrics: Of each seed that finished.
-    best: Whether it leads on validation speakers, among the cells scored on the same segments.
-    p: Of its difference from that cell on the test speakers, corrected for all comparisons.
-    p_alone: The same without the correction.
+    """One combination of settings, over all its seeds.
+
+    Attributes:
+        choices: What this cell chose on each axis along which the sweep varies.
+        metrics: Of each seed that finished.
+        best: Whether it leads on validation speakers, among the cells scored on the same segments.
+        p: Of its difference from that cell on the test speakers, corrected for all comparisons.
+        p_alone: The same without the correction.
     """
 
     choices: dict[str, str]
@@ -113,9 +115,8 @@ def _compare(cells: list[Cell]) -> None:
         best = max(group, key=lambda cell: cell.mean("validation_accuracy"))
         best.best = True
         others = [cell for cell in group if cell is not best]
-        tests = [
-            paired_p(cell.by_speaker("correct"), best.by_speaker("correct")) for cell in others
-        ]
-        if None not in tests:
-            for cell, alone, p in zip(others, tests, holm([p or 0.0 for p in tests]), strict=True):
-                cell.p_alone, cell.p = alone, p
+        right = best.by_speaker("correct")
+        if others and len(right) >= LEAST_SPEAKERS_FOR_TEST:
+            tests = paired_tests(np.array([cell.by_speaker("correct") - right for cell in others]))
+            for cell, alone, corrected in zip(others, *tests, strict=True):
+                cell.p_alone, cell.p = float(alone), float(corrected)

@@ -119,11 +119,6 @@ def remarks(cells: list[Cell]) -> list[str]:
         tested = [cell for cell in rivals if cell.p is not None]
         if rivals and speakers < LEAST_SPEAKERS_FOR_TEST:
             lines.append(f"{speakers} test speakers are too few to tell the cells apart.")
-        elif tested and len(tested) * 2.0 ** (1 - speakers) > LEVEL:
-            lines.append(
-                f"{speakers} test speakers are too few to tell {len(tested) + 1} cells apart: even "
-                "a loss on every speaker is not significant after correction. Try data.folds=5."
-            )
         elif tested:
             level = [cell.name for cell in tested if (cell.p or 0) > LEVEL]
             lines.append(f"Not significantly different from it: {', '.join(level) or 'none'}.")

@@ -58,13 +58,18 @@ class Cache:
 
     def __init__(self, folder: Path, gigabytes: float) -> None:
         self.folder, self.limit = folder, gigabytes * 1e9
+        # The time spent on results that runs share, whether computed or recalled.
+        self.seconds = 0.0
 
     def bound_to(self, audio: str) -> Recall:
         """The cache for the recordings with this digest."""
 
         def recall(stage: Stage, key: Any, compute: Callable[[], State]) -> State:
+            began = time.perf_counter()
             name = digest(code_digest(), audio, stage.describe(), stage.device.type, key)
-            return self.fetch(name, compute)
+            state = self.fetch(name, compute)
+            self.seconds += time.perf_counter() - began
+            return state
 
         return recall
 

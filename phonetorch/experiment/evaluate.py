@@ -11,7 +11,7 @@ import numpy as np
 
 from phonetorch import artifact
 from phonetorch.classifiers import Classifier, Speech
-from phonetorch.data import audio, read_corpus
+from phonetorch.data import read_corpus
 from phonetorch.data.labels import folding
 from phonetorch.data.records import Corpus
 from phonetorch.errors import InputError, listing
@@ -86,7 +86,7 @@ def _heard(classifier: Classifier, corpus: Corpus) -> np.ndarray:
         u.voice
         for u in corpus.utterances
         if u.speaker.casefold() in names
-        or (shared[u.audio] == 1 and audio.digest(u.audio)[:16] in recordings)
+        or (shared[u.audio] == 1 and corpus.digests[u.audio][:16] in recordings)
     }
     return np.array([voice in voices for voice in corpus.voices])
 

@@ -89,7 +89,7 @@ def _offer_registered_stages() -> None:
 def _explain(error: Exception, name: str) -> str:
     text = str(error)
     if re.search("Could not find 'hydra/launcher/(joblib|submitit_)", text):
-        return 'That launcher needs an extra. In the project\'s folder: pip install ".[sweeps]"'
+        return 'That launcher needs an extra. In your clone: pip install ".[sweeps]"'
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, choice = error.missing_cfg_file.rpartition("/")
         return f"{group}={choice} is unknown. {alternatives(choice, error.options)}"

@@ -5,7 +5,6 @@ import logging
 import shutil
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +15,7 @@ import torch
 
 from phonetorch import artifact, registry
 from phonetorch.classifiers import Classifier, Speech
-from phonetorch.data import audio, read_corpus
+from phonetorch.data import read_corpus
 from phonetorch.data.labels import folding
 from phonetorch.data.records import HIGHEST_DEFAULT_RATE, Corpus
 from phonetorch.data.splits import Plan
@@ -32,6 +31,7 @@ from phonetorch.pooling import Mean
 from phonetorch.stage import choose_device
 from phonetorch.training.classifiers import fit_fold, remember
 from phonetorch.training.job import Job
+from phonetorch.training.stages import warm_up
 from phonetorch.training.typical import Ease
 
 EMBEDDED_POINTS = 600
@@ -40,12 +40,13 @@ log = logging.getLogger("phonetorch")
 
 @dataclass(frozen=True)
 class Material:
-    """All that depends on the data alone. `digest` covers the audio, the labels and the speakers."""
+    """All that depends on the data alone. `digest` covers audio, labels and speakers."""
 
     data: dict[str, Any]
     corpus: Corpus
     plan: Plan
     speech: Speech
+    cache: Cache
     digest: str
 
 
@@ -55,13 +56,17 @@ def _material(settings: str, cache_folder: Path, gigabytes: float, sweep: str | 
     corpus = read_corpus(data["root"], **data_settings.reading(data))
     data_settings.announce(corpus)
     utterances = corpus.utterances
-    with ThreadPoolExecutor() as pool:
-        contents = list(pool.map(audio.digest, (u.audio for u in utterances)))
-    sound = digest(contents, [u.channel for u in utterances])
+    sound = digest([(corpus.digests[u.audio], u.channel) for u in utterances])
     labels = [(u.speaker, u.split, u.metadata, u.segments, u.others) for u in utterances]
-    speech = Speech(utterances, Cache(cache_folder, gigabytes).bound_to(sound))
+    cache = Cache(cache_folder, gigabytes)
+    speech = Speech(utterances, cache.bound_to(sound))
     return Material(
-        data, corpus, splitting.plan(corpus, Ease(corpus)), speech, digest(sound, labels, data)
+        data,
+        corpus,
+        splitting.plan(corpus, Ease(corpus)),
+        speech,
+        cache,
+        digest(sound, labels, data),
     )
 
 
@@ -79,10 +84,14 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
     device = choose_device(config.device)
     # Mistyped settings are refused before any file is read.
     registry.build("classifier", config.description(HIGHEST_DEFAULT_RATE))
-    cache = Cache(data_settings.cache_folder(config.cache.dir), config.cache.gigabytes)
-    key = json.dumps(config.data), cache.folder, config.cache.gigabytes, sweep
+    key = (
+        json.dumps(config.data),
+        data_settings.cache_folder(config.cache.dir),
+        config.cache.gigabytes,
+        sweep,
+    )
     material = _shared_material(*key) if sweep else _material(*key)
-    corpus, plan, speech = material.corpus, material.plan, material.speech
+    corpus, plan, speech, cache = material.corpus, material.plan, material.speech, material.cache
     rate = config.sample_rate or corpus.default_rate
 
     def fresh() -> Classifier:
@@ -98,11 +107,12 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
     if not sweep:
         log.info("Training %s at %d Hz on %s", _route(classifier), rate, device)
     speech.forget_all_but([p.features for p in (classifier, *classifier.pipelines())])
-    # Extraction is shared among runs, so it is kept out of the time. It also finds bad audio.
+    # Extraction comes first, since it finds bad audio.
     for part in classifier.pipelines() or (classifier,):
         speech.frames(part.features)
+        warm_up(part.model)
 
-    began, parts, validation = time.perf_counter(), [], []
+    began, parts, validation = time.perf_counter() - cache.seconds, [], []
     for number, fold in enumerate(plan.folds, 1):
         alone = fold is plan.final
         judged = classifier if alone else fresh()
@@ -113,7 +123,7 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
         )
     if not alone:
         fit_fold(classifier, corpus, speech, plan.final, job.within("final"))
-    seconds = time.perf_counter() - began
+    seconds = time.perf_counter() - cache.seconds - began
 
     remember(classifier, corpus, plan.final)
     classifier.provenance |= {"data": material.data, "seed": config.seed}

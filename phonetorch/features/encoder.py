@@ -37,7 +37,7 @@ def _transformers() -> Any:
         import transformers
     except ImportError:
         raise InputError(
-            'features=pretrained needs an extra. In the project\'s folder: pip install ".[pretrained]"'
+            'features=pretrained needs an extra. In your clone: pip install ".[pretrained]"'
         ) from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -76,7 +76,7 @@ class Mixtures(Resizable):
         return self.means.new_zeros(*self.weights.shape, *shape)
 
     def add_statistics(self, total: Tensor, terms: Tensor, owner: Tensor, shares: Tensor) -> None:
-        """Add tiles of terms (tiles, rows, width), weighted by (tiles, states, components, rows)."""
+        """Add terms (tiles, rows, width), weighted by shares (tiles, states, components, rows)."""
         weights = shares.flatten(1, 2)
         if self.full:
             weights = (weights[:, :, None] * terms.mT.contiguous()[:, None]).flatten(1, 2)

@@ -15,9 +15,11 @@ ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": 
 
 
 class MLP(Network):
-    """Attributes:
-    hidden: The width of the hidden layer, or of each of several.
-    input_dropout: Dropout on the input, beside `dropout` after each hidden layer.
+    """Fully connected layers with dropout.
+
+    Attributes:
+        hidden: The width of the hidden layer, or of each of several.
+        input_dropout: Dropout on the input, beside `dropout` after each hidden layer.
     """
 
     hidden: Count | Sequence[Count] = (512, 512)

@@ -78,7 +78,7 @@ class TDNN(Network):
         self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
 
     def planned_epochs(self, rows: int) -> int:
-        return self.epochs or round(min(max(60 * (16_000 / rows) ** 0.3, 10), 60))
+        return self.epochs or round(min(max(40 * (16_000 / rows) ** 0.25, 10), 60))
 
     def shuffled(self, x: Frames) -> Tensor:
         """Runs of consecutive segments in random order, cut at other places each epoch."""
@@ -121,7 +121,7 @@ class TDNN(Network):
         return torch.cat(parts)
 
     def _run(self, values: Tensor, excerpts: Excerpts) -> tuple[Tensor, Tensor, Tensor]:
-        """The scores of all segments in the excerpts, and the frames inside them with their segments."""
+        """All the excerpts' segments' scores, the frames inside them, and each one's segment."""
         h = (values * excerpts.present)[None, None]
         for layer in self.spectral:
             h = layer(h).relu_()

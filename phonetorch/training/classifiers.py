@@ -1,4 +1,4 @@
-"""Fitting a classifier: the recursion over nodes and members, and the use of validation speakers."""
+"""Fitting a classifier: the recursion over nodes and members, and validation speakers."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,6 @@ from torch import Tensor
 from phonetorch.classifiers import Classifier, Committee, Hierarchy, Pipeline, Speech
 from phonetorch.classifiers.speech import State
 from phonetorch.data import trees
-from phonetorch.data.audio import digest
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Fold
 from phonetorch.errors import InputError
@@ -46,9 +45,8 @@ def fit_fold(
     validation = Labelled(speech[held], y[held]) if len(held) else None
     refit = fold.reusable and validation is not None
     _prepare(classifier, classes, tuning, validation, job)
-    heard = {id(u): u for u, _ in map(corpus.rows.__getitem__, fold.train.tolist())}
     for pipeline in classifier.pipelines():
-        pipeline.adapt(list(heard.values()))
+        pipeline.adapt(corpus.utterances_of(fold.train))
     opinions = _fit(classifier, tuning, validation, job.within("tune") if refit else job, False)
     if refit:
         everyone = torch.cat([train, held]).sort()[0]
@@ -58,11 +56,10 @@ def fit_fold(
 
 def remember(classifier: Classifier, corpus: Corpus, fold: Fold) -> None:
     """Note whom the classifier has heard. The audio's digests tell even after a renaming."""
-    rows = [*fold.train.tolist(), *fold.validation.tolist()]
-    heard = {(u.speaker, u.audio) for u, _ in map(corpus.rows.__getitem__, rows)}
+    heard = corpus.utterances_of(np.concatenate([fold.train, fold.validation]))
     classifier.provenance |= {
-        "speakers": sorted({speaker for speaker, _ in heard} - {""}),
-        "recordings": sorted({digest(audio)[:16] for _, audio in heard}),
+        "speakers": sorted({u.speaker for u in heard} - {""}),
+        "recordings": sorted({corpus.digests[u.audio][:16] for u in heard}),
     }
 
 

@@ -13,11 +13,13 @@ from phonetorch.settings import Count, Whole, check_fields
 
 @dataclass(frozen=True)
 class Job:
-    """Attributes:
-    devices: How many processes train a network or a likelihood model together.
-    logs: The folder for TensorBoard's events.
-    checkpoints: The folder from which an interrupted run goes on.
-    name: This fit's place in the run, such as "fold 2/vowels".
+    """A fit's seed, processes and folders.
+
+    Attributes:
+        devices: How many processes train a network or a likelihood model together.
+        logs: The folder for TensorBoard's events.
+        checkpoints: The folder from which an interrupted run goes on.
+        name: This fit's place in the run, such as "fold 2/vowels".
     """
 
     seed: Whole = 0

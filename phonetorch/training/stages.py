@@ -30,6 +30,12 @@ def fit_transform(transform: Transform, x: Tensor | Frames, y: Tensor, job: Job)
         transform.estimate(x, y)
 
 
+def warm_up(model: Model) -> None:
+    """Pay for imports now, so that they do not count as the first fit's time."""
+    if isinstance(model, Network | Likelihood):
+        import phonetorch.training.trainer  # noqa: F401
+
+
 def fit_model(
     model: Model,
     x: Tensor | Frames,

@@ -48,7 +48,7 @@ class Ease:
         return np.flatnonzero(np.repeat(chosen, sizes)), vectors
 
     def __call__(self, rows: np.ndarray) -> dict[str, float]:
-        """Each speaker's accuracy under a linear discriminant that is fitted on these rows alone."""
+        """Each speaker's accuracy under a linear discriminant fitted on these rows alone."""
         sampled, vectors = self._sample
         usable = np.isin(sampled, rows)
         if not usable.any():

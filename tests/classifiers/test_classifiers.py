@@ -178,7 +178,11 @@ def test_soft_decisions_multiply_and_hard_ones_follow_the_likeliest_child():
 
 
 def test_the_phonetic_tree_has_four_levels_for_timit_arpabet_and_the_embedded_corpus():
-    timit = "iy ih eh ey ae aa aw ay ah ao oy ow uh uw ux er ax ix axr ax-h jh ch b d g p t k dx q s sh z zh f th v dh m n ng em nx en eng l r w y hh hv el bcl dcl gcl pcl tcl kcl h# pau epi sil cl vcl"
+    timit = """
+        iy ih eh ey ae aa aw ay ah ao oy ow uh uw ux er ax ix axr ax-h jh ch b d g p t k dx q s sh
+        z zh f th v dh m n ng em nx en eng l r w y hh hv el bcl dcl gcl pcl tcl kcl h# pau epi sil
+        cl vcl
+    """
     labels = [*timit.split(), "AH0", "NG", "IY1_B", *set(read_corpus().labels)]
     assert {len(path) for path in trees.paths(trees.load("phonetic"), labels)} == {4}
 

@@ -152,7 +152,8 @@ def test_table_variants_give_the_same_segments(read, content):
 
 
 def test_table_cells_stay_text_and_other_columns_are_metadata(read):
-    content = "audio,start,end,label,speaker,Group\nanna/x.wav,0,0.1,NA,007,a\nanna/x.wav,0.1,0.2,1,007,b\n"
+    content = "audio,start,end,label,speaker,Group\n"
+    content += "anna/x.wav,0,0.1,NA,007,a\nanna/x.wav,0.1,0.2,1,007,b\n"
     [u] = read(content, "segments.csv")
     assert (u.speaker, [s[2:] for s in u.segments]) == (
         "007",

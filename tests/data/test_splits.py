@@ -82,7 +82,8 @@ def test_impossible_splits_are_explained(people, settings, cause):
 
 @pytest.fixture
 def full_timit(tmp_path):
-    speakers = "TRAIN/DR1/FCJF0 TRAIN/DR2/MARC0 TEST/DR1/MDAB0 TEST/DR1/FAKS0 TEST/DR1/MSTK0 TEST/DR2/MWEW0"
+    speakers = "TRAIN/DR1/FCJF0 TRAIN/DR2/MARC0 TEST/DR1/MDAB0"
+    speakers += " TEST/DR1/FAKS0 TEST/DR1/MSTK0 TEST/DR2/MWEW0"
     phones = "h# q ax-h bcl ao ix zh epi".split()
     for folder in speakers.split():
         for name in "SA1", "SX1":

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as oracle
 
-from phonetorch.evaluation.intervals import holm, paired_p, speaker_interval
+from phonetorch.evaluation.intervals import paired_tests, speaker_interval
 from tests.recordings import write_corpus
 
 
@@ -26,20 +26,24 @@ def test_the_interval_covers_the_true_accuracy_95_times_in_100(speakers, level, 
     assert 0.925 < np.mean((low <= truth) & (truth <= high)) < 0.97
 
 
-def test_too_few_speakers_give_no_interval_and_no_test():
+def test_too_few_speakers_give_no_interval():
     assert speaker_interval(np.array([5, 6]), np.array([9, 9])) is None
-    assert paired_p(np.arange(5), np.zeros(5)) is None
 
 
 @pytest.mark.parametrize("speakers", [8, 40])
 def test_the_paired_test_matches_scipy(speakers):
-    a, b = np.random.default_rng(0).integers(0, 30, (2, speakers)) + np.array([[3], [0]])
-    expected = stats.permutation_test((a - b,), np.sum, permutation_type="samples", rng=0).pvalue
-    assert paired_p(a, b) == pytest.approx(expected, abs=1e-12 if speakers == 8 else 0.02)
+    differences = np.random.default_rng(0).integers(-10, 15, (1, speakers))
+    expected = stats.permutation_test(differences, np.sum, permutation_type="samples", rng=0).pvalue
+    for found in paired_tests(differences):
+        assert found == pytest.approx([expected], abs=1e-12 if speakers == 8 else 0.02)
 
 
-def test_holms_correction_on_a_worked_example():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+def test_the_correction_holds_false_alarms_to_5_in_100_and_still_finds_a_real_loss():
+    sweeps = np.random.default_rng(0).normal(size=(1500, 13, 8))
+    sweeps[:, 1] -= 30
+    corrected = np.array([paired_tests(cells[1:] - cells[0])[1] for cells in sweeps])
+    assert 0.02 < (corrected[:, 1:] <= 0.05).any(1).mean() < 0.065
+    assert (corrected[:, 0] <= 0.05).mean() > 0.95
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains")

@@ -148,7 +148,8 @@ COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
 from phonetorch.models.svm.smo_cuda import smo
-types = "*fp32 *i64 *fp32 *i64 *i64 *i64 *fp64 *fp64 *fp64 *fp64 *i1 *fp64 *i64 *fp64 *i64 i32 i32 i32"
+types = "*fp32 *i64 *fp32 *i64 *i64 *i64 *fp64 *fp64 *fp64 *fp64 *i1"
+types += " *fp64 *i64 *fp64 *i64 i32 i32 i32"
 signature = dict(zip(smo.arg_names, [*types.split(), "constexpr"], strict=True))
 for block in 128, 4096:
     source = triton.compiler.ASTSource(smo, signature, {"BLOCK": block})

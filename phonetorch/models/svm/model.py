@@ -18,13 +18,15 @@ SHARPNESS = 3.0
 
 
 class SVM(Model):
-    """Attributes:
-    gamma: "auto" is 1 / dims, and "scale" divides that by the variance of all values.
-    class_weight: Factors on C by label.
-    tolerance: The largest violation of the optimality conditions, as in LIBSVM.
-    memory: Gigabytes for kernel values. None is a third of what is free.
-    max_iterations: For each pair. None is 500 a row, and a million at least.
-    max_rows: Larger problems are refused, since time grows with the square of the rows.
+    """One against one, solved exactly, with voting.
+
+    Attributes:
+        gamma: "auto" is 1 / dims, and "scale" divides that by the variance of all values.
+        class_weight: Factors on C by label.
+        tolerance: The largest violation of the optimality conditions, as in LIBSVM.
+        memory: Gigabytes for kernel values. None is a third of what is free.
+        max_iterations: For each pair. None is 500 a row, and a million at least.
+        max_rows: Larger problems are refused, since time grows with the square of the rows.
     """
 
     kernel: Literal["rbf", "poly", "linear"] = "rbf"
@@ -85,9 +87,10 @@ class SVM(Model):
         if not self.converged.all():
             names = np.arange(self.classes) if self.labels is None else self.labels
             pairs = torch.stack([a, b], 1)[~self.converged].tolist()
+            failed = listing(f"{names[i]}/{names[j]}" for i, j in pairs)
             warnings.warn(
-                f"The SVM did not converge for {listing(f'{names[i]}/{names[j]}' for i, j in pairs)}"
-                ". Standardise the input, lower C or gamma, or raise max_iterations.",
+                f"The SVM did not converge for {failed}. Standardise the input, lower C or gamma, "
+                "or raise max_iterations.",
                 stacklevel=2,
             )
 

@@ -64,7 +64,7 @@ class KernelRows:
         self.used, self._loose = self.kept, []
 
     def fetch(self, classes: Tensor, rows: Tensor) -> bool:
-        """Compute those of these rows that are missing. False, with nothing done, if they do not fit."""
+        """Compute those of these rows that are missing. If they do not fit, only return False."""
         count, address = self.address.shape[1], self.address.view(-1)
         keys = classes * count + rows
         keys = keys[address[keys] < 0].unique()
@@ -87,6 +87,6 @@ class KernelRows:
 
 
 def _rounded(size: int) -> int:
-    """One of a few sizes: oneDNN compiles code for each new shape, which costs more than using it."""
+    """One of a few sizes: oneDNN takes longer to prepare for a new shape than to multiply."""
     step = max(1 << size.bit_length() >> 3, 32)
     return -(-size // step) * step

@@ -60,9 +60,11 @@ def default_budget(device: torch.device) -> float:
 
 
 class Solver:
-    """Args:
-    x: Rows sorted by class.
-    bounds: Each class's C.
+    """One fit.
+
+    Args:
+        x: Rows sorted by class.
+        bounds: Each class's C.
     """
 
     def __init__(
@@ -121,7 +123,7 @@ class Solver:
                 stopped.set()
 
     def _waves(self, most: int) -> list[list[tuple[int, int]]]:
-        """Pairs whose rows, even if all are needed, hold `most` values. A larger pair goes alone."""
+        """Pairs whose rows hold `most` values even if all are needed. A larger one goes alone."""
         sizes = self.rows.sizes.tolist()
         by_size = sorted(range(len(sizes)), key=lambda c: -sizes[c])
         # Pairs from two groups of like size need little padding, and few matrix products.
