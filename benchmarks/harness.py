@@ -74,6 +74,7 @@ class Bench:
         row = f"| {' | '.join(cells)} |"
         print(row, flush=True)
         if self.out:
+            self.out.parent.mkdir(parents=True, exist_ok=True)
             text = self.out.read_text() if self.out.exists() else ""
             before, _, rest = text.partition(HEADER)
             table, _, after = rest.partition("\n\n")

@@ -36,7 +36,7 @@ class Model(Stage):
 
     def forget(self) -> None:
         """Drop what earlier validation rows have set."""
-        self.calibration.log_scale_and_power.zero_()
+        self.calibration.reset()
 
     def resize(self, dims: int, classes: int) -> None:
         """Start afresh for input of this width."""

@@ -1,6 +1,7 @@
 """Fitting one transform or one model."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -83,5 +84,6 @@ def fit_model(
         with torch.no_grad():
             opinions = model.calibration.estimate(model.scores(validation[0]), validation[1])
     if finished and time.monotonic() - began > WORTH_KEEPING_SECONDS:
-        write_tensors(finished, model.state_dict())
+        with suppress(OSError):
+            write_tensors(finished, model.state_dict(), durable=True)
     return opinions

@@ -5,7 +5,7 @@ import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,7 +88,11 @@ class _Epochs(Callback):
         if trainer.strategy.broadcast(due) and not trainer.should_stop and epoch < module.epochs:
             self._write_curves(trainer)
             if path := self.job.checkpoint(".ckpt"):
-                with atomic(path) if trainer.is_global_zero else nullcontext(path) as scratch:
+                writing = (
+                    atomic(path, durable=True) if trainer.is_global_zero else nullcontext(path)
+                )
+                # A checkpoint that cannot be written is no reason to stop training.
+                with suppress(OSError), writing as scratch:
                     trainer.save_checkpoint(scratch, weights_only=False)
             self.saved = time.monotonic()
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -73,7 +74,9 @@ def test_the_optimum_is_libsvms(loop, settings, more):
 
 
 @pytest.mark.parametrize("classes", [2, 20])
-def test_two_classes_and_many_match_libsvm(device, classes):
+def test_two_classes_and_many_match_libsvm_on_several_threads(device, classes, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
     assert_matches_libsvm(*blobs(1500, classes, seed=classes), device, C=1.0)
 
 

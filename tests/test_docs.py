@@ -1,0 +1,43 @@
+"""Every `sh` and `python` block of the manual runs."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from phonetorch import registry
+from tests.recordings import write_corpus
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_the_examples_run(page, command, tmp_path, monkeypatch):
+    monkeypatch.setitem(registry.TABLE, "features", dict(registry.TABLE["features"]))
+    write_corpus(tmp_path / "recordings", ["anna", "ben"])
+    write_corpus(tmp_path / "new", ["carl"], first_seed=9)
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, {})
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "phonetorch"
+            if "--help" in arguments:
+                with pytest.raises(SystemExit, match="0"):
+                    command(*arguments)
+            else:
+                assert command(*arguments)
+    if page.name == "tutorial.md":
+        assert '"predicted"' in (tmp_path / "labelled/carl/take.TextGrid").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
