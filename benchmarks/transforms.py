@@ -22,8 +22,10 @@ def _transform(bench: Bench, name: str, given: str) -> None:
     x, y, test, _ = bench.vectors(given)
     tensors = [bench.tensor(array) for array in (x, y, test)]
 
+    settings = {"name": name} | ({"landmarks": 2000} if name.startswith("k") else {})
+
     def ours():
-        return phonetorch.fit(registry.build("transform", {"name": name}), *tensors[:2])(tensors[2])
+        return phonetorch.fit(registry.build("transform", settings), *tensors[:2])(tensors[2])
 
     width, landmarks = ours().shape[1], Nystroem(gamma=0.5 / x.shape[1], n_components=2000)
     steps = {

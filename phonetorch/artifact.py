@@ -54,6 +54,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
 
 def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
     """Write the file or, given a folder or a name without a suffix, model.safetensors in it."""
+    if not isinstance(classifier, Classifier):
+        raise InputError("save takes a classifier. For a single stage, use its state_dict().")
     if not classifier.classes:
         raise InputError("This classifier is not fitted: call phonetorch.fit.")
     description = {

@@ -56,8 +56,8 @@ def parser() -> argparse.ArgumentParser:
         "export", "write frame features and segment vectors for R, pandas and NumPy", corpus
     )
     export.add_argument("--out", required=True, metavar="FOLDER")
-    export.add_argument("--features", default="mfcc", help="a front end (default: mfcc)")
-    export.add_argument("--pooling", default="segmental", help="a pooling (default: segmental)")
+    export.add_argument("--features", help="a front end (default: mfcc)")
+    export.add_argument("--pooling", help="a pooling (default: segmental)")
     export.add_argument("--run", help="take the front end and pooling of this saved model instead")
     export.add_argument("--device", default="auto", help="auto, cpu or cuda")
 

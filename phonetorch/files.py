@@ -3,11 +3,12 @@
 import csv
 import io
 import json
+import logging
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -52,6 +53,16 @@ def write_new(folder: Path, texts: Mapping[Path, str]) -> None:
             raise InputError(f"{folder / name} would be overwritten. Choose another --out folder.")
     for name, text in texts.items():
         write_text(folder / name, text)
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Move these files, where they exist, to a new folder below earlier/."""
+    if found := [folder / name for name in names if (folder / name).exists()]:
+        shelves = (folder / "earlier" / str(number) for number in count(1))
+        (shelf := next(path for path in shelves if not path.exists())).mkdir(parents=True)
+        for path in found:
+            path.replace(shelf / path.name)
+        logging.getLogger("phonetorch").info("The earlier results are now in %s", shelf)
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

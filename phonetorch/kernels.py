@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,14 +28,17 @@ class Linear(torch.nn.Linear):
 
 @contextmanager
 def exact_float32() -> Iterator[None]:
-    """Keep TF32 out of matrix products, whatever the caller has set."""
-    before = torch.backends.cuda.matmul.fp32_precision
-    torch.backends.cuda.matmul.fp32_precision = "ieee"
+    """Keep TF32 and bfloat16 out of matrix products, whatever the caller has set."""
+    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
     try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
         with torch.no_grad():
             yield
     finally:
-        torch.backends.cuda.matmul.fp32_precision = before
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
 
 
 @dataclass(frozen=True)

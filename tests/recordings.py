@@ -42,7 +42,11 @@ def write(path, content, encoding="utf-8"):
 
 def write_audio(path, wave=None, rate=16000, **format):
     path.parent.mkdir(parents=True, exist_ok=True)
-    wave = np.random.default_rng(0).normal(0, 0.1, rate) if wave is None else wave
+    wave = (
+        np.random.default_rng(list(str(path)[-20:].encode())).normal(0, 0.1, rate)
+        if wave is None
+        else wave
+    )
     soundfile.write(path, wave, rate, **format)
     return path
 

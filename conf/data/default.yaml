@@ -11,6 +11,7 @@ map: null # stress, positions, lower, timit48, timit39, {a:b}, a file, or a list
 score_map: null # merges classes when scoring only
 keep: null
 drop: null
+unknown: ["?"] # placeholders, which are no class
 
 folds: null # cross-validate, even if the corpus has a split
 split_by: null # a metadata column, with the values to train or test on

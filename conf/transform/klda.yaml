@@ -1,3 +1,3 @@
 name: klda
-landmarks: 2000
-ridge: 0.02
+landmarks: 4000
+ridge: 0.06

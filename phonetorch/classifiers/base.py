@@ -119,16 +119,19 @@ class Classifier(Stage):
     def probabilities(
         self,
         audio: str | os.PathLike[str],
-        spans: Iterable[tuple[float, float]],
+        spans: Iterable[Sequence[Any]],
         channel: int | None = None,
     ) -> Tensor:
         """Each class's probability for each (start, end) in seconds, shape (spans, classes)."""
-        path = absolute(audio)
+        try:
+            path, times = absolute(audio), [(float(span[0]), float(span[1])) for span in spans]
+        except (TypeError, ValueError, IndexError):
+            raise InputError("Expected an audio file's path and a list of (start, end).") from None
         segments = []
-        for number, (start, end) in enumerate(spans):
+        for number, (start, end) in enumerate(times):
             if not (math.isfinite(start) and math.isfinite(end) and start < end):
                 raise InputError(f"{path}: the span ({start}, {end}) must end after it starts.")
-            segments.append(Segment(float(start), float(end), str(number)))
+            segments.append(Segment(start, end, str(number)))
         utterance = fit_to_audio(Utterance(path, "", tuple(segments), channel=channel), Counter())
         if len(utterance.segments) < len(segments):
             raise InputError(f"{path}: a span lies outside its {utterance.duration:g} seconds.")
@@ -138,7 +141,7 @@ class Classifier(Stage):
     def predict(
         self,
         audio: str | os.PathLike[str],
-        spans: Iterable[tuple[float, float]],
+        spans: Iterable[Sequence[Any]],
         channel: int | None = None,
     ) -> list[str]:
         """The label of each (start, end) in seconds."""

@@ -22,18 +22,29 @@ def run(options: Namespace) -> None:
     out = absolute(options.out)
     for path in filter(lambda path: path.exists(), (out / name for name in NAMES)):
         raise InputError(f"{path} is there already. Choose another --out folder.")
-    data = data_settings.settled(typed_settings(options.settings), data_settings.cache_folder())
+    stages = {
+        "features": {"name": options.features or "mfcc"},
+        "pooling": {"name": options.pooling or "segmental"},
+    }
+    given = {group: typed_settings(options.settings, group, *stages) for group in ("data", *stages)}
+    if options.run and any(
+        (options.features, options.pooling, given["features"], given["pooling"])
+    ):
+        raise InputError(
+            "--run gives the front end and the pooling. Leave it out to choose others."
+        )
+    data = data_settings.settled(given["data"], data_settings.cache_folder())
     corpus = read_corpus(options.path, **data_settings.reading(data | {"purpose": "evaluate"}))
     data_settings.announce(corpus)
     if options.run:
         pipeline = artifact.load(options.run, options.device).pipelines()[0]
         features, pooling = pipeline.features, pipeline.pooling
     else:
-        features = registry.build(
-            "features", {"name": options.features, "sample_rate": corpus.default_rate}
-        )
+        rate = {"sample_rate": corpus.default_rate}
+        features = registry.build("features", stages["features"] | rate | given["features"])
         features.to(choose_device(options.device))
-        pooling = registry.build("pooling", {"name": options.pooling})
+        pooling = registry.build("pooling", stages["pooling"] | given["pooling"])
+    print(f"Exporting {features} with {pooling}")
 
     speech, deltas = Speech(corpus.utterances), features.deltas or 0
     vectors = speech.vectors(features, deltas, pooling).cpu().numpy()

@@ -14,7 +14,7 @@ from phonetorch.experiment.overrides import typed_settings
 
 
 def run(options: Namespace) -> None:
-    given = typed_settings(options.settings) | {"root": options.path}
+    given = {"unknown": ["?"]} | typed_settings(options.settings) | {"root": options.path}
     data = data_settings.settled(given, data_settings.cache_folder())
     corpus = scan_corpus(data["root"], **data_settings.reading(data))
     problems = [*corpus.problems, *audio_problems(corpus)]
@@ -42,7 +42,8 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
     names = corpus.speakers
     speakers = f"{len(names):,}, told apart by {corpus.speakers_from}: {listing(names)}"
     unknown = (
-        "unknown, so results will not be speaker-independent. Give each a folder, or name them "
+        "unknown, so results will not be speaker-independent. Give a table a column named speaker, "
+        "give each a folder, or name them "
         "from the file names, as in data.speaker_pattern='^([^_]+)_'"
     )
     lines = [

@@ -39,7 +39,7 @@ def run(options: Namespace) -> None:
     corpus = read_corpus(options.path, **data_settings.reading(reading))
     data_settings.announce(corpus)
 
-    chosen = _choice(options, classifier, folding(data["map"]))
+    chosen = _choice(options, classifier, folding(data["map"]), set(corpus.labels))
     skipped = Counter(label for label in corpus.labels if not chosen(label))
     if skipped.total() == len(corpus.rows):
         raise InputError(
@@ -79,11 +79,13 @@ def _label_root(corpus: Corpus, data: dict) -> Path:
 
 
 def _choice(
-    options: Namespace, classifier: Classifier, fold: Callable[[str], str]
+    options: Namespace, classifier: Classifier, fold: Callable[[str], str], present: set[str]
 ) -> Callable[[str], bool]:
     """Whether an interval with this label is to be labelled."""
     if options.only:
         only = {canonical(x) for text in options.only for x in parse("data.keep", text) or [text]}
+        if idle := sorted(only - present - set(map(fold, present))):
+            print(f"No interval is labelled {listing(idle)}.")
         return lambda label: bool({label, fold(label)} & only)
     known = set(classifier.classes)
     return lambda label: options.all or fold(label) in known or bool(PLACEHOLDER.fullmatch(label))

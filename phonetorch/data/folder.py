@@ -37,6 +37,10 @@ def read_folder(root: Path, options: Options) -> Corpus:
         if tables:
             raise InputError(f"{root}: name one of its tables: {listing(tables)}.")
         found = "no audio has labels" if any(p.audio for p in pairs) else "there is no audio"
+        if pairs and not any(p.audio for p in pairs):
+            raise InputError(
+                f"{root}: there is no audio. Give its folder, with data.annotations={root}."
+            )
         raise InputError(f"{root}: {found}. {NEEDED}")
 
     utterances, rules = [], set()

@@ -69,11 +69,13 @@ def _mapping(text: str) -> dict[str, str]:
 
 def select_classes(corpus: Corpus, options: Options) -> Corpus:
     """Apply `map`, then `keep` and `drop`, which may name a label before or after the map."""
-    if not (options.map or options.keep or options.drop):
+    counts = Counter(corpus.labels)
+    unknown = sorted(counts.keys() & {*(options.unknown or ())} - {*(options.keep or ())})
+    if not (options.map or options.keep or options.drop or unknown):
         return corpus
     fold = folding(options.map)
     keep, drop = ({canonical(x) for x in names or ()} for names in (options.keep, options.drop))
-    counts = Counter(corpus.labels)
+    drop.update(unknown)
     wanted = {
         label
         for label in counts
@@ -95,6 +97,12 @@ def select_classes(corpus: Corpus, options: Options) -> Corpus:
     if left := sorted(counts.keys() - wanted):
         total = sum(counts[label] for label in left)
         notes += (f"{total:,} segments are left out for their labels: {listing(left)}",)
+    if unknown:
+        notes += (f"{listing(unknown)} marks an unknown phone. If it is one, set data.unknown=[]",)
+    first = resolve(options.map)[:1]
+    typed = [canonical(label) for step in first if isinstance(step, dict) for label in step]
+    if idle := [label for label in typed if label not in counts]:
+        notes += (f"data.map lists labels that no segment has: {listing(idle)}",)
     present = set(map(fold, counts))
     if (missing := sorted(keep - present - counts.keys())) and options.purpose == "train":
         known = listing(sorted(present), 80)

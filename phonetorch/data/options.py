@@ -28,6 +28,7 @@ class Options:
     map: LabelMap = None
     keep: Sequence[str] | None = None
     drop: Sequence[str] | None = None
+    unknown: Sequence[str] | None = None
     protocol: Literal["timit"] | None = None
     dialects: Sequence[str] | None = None
     purpose: Literal["train", "evaluate", "predict"] = "train"

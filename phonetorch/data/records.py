@@ -90,6 +90,13 @@ class Corpus:
         with ThreadPoolExecutor() as pool:
             return dict(zip(paths, pool.map(digest, paths), strict=True))
 
+    @cached_property
+    def sounds(self) -> np.ndarray:
+        """A number for each row, which two rows share if they are the very same sound."""
+        numbers: dict[tuple, int] = {}
+        keys = ((self.digests[u.audio], u.channel, s.start, s.end) for u, s in self.rows)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
     def utterances_of(self, rows: np.ndarray) -> list[Utterance]:
         ends = np.cumsum([len(u.segments) for u in self.utterances])
         return [self.utterances[i] for i in np.unique(np.searchsorted(ends, rows, "right"))]

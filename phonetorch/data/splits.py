@@ -69,7 +69,9 @@ class Splitting:
     def __post_init__(self) -> None:
         check_fields(self, "data")
         if (self.train or self.test) and not self.split_by:
-            raise InputError("data.train and data.test list values of the column data.split_by.")
+            raise InputError(
+                "Say whose values data.train and data.test list, as in data.split_by=speaker."
+            )
 
     def plan(self, corpus: Corpus, ease: Ease | None = None) -> Plan:
         voices = np.array(corpus.voices)
@@ -90,8 +92,17 @@ class Splitting:
 
         if unused := int((~np.any([a | b for a, b in sides], axis=0)).sum()) - len(dev):
             description += f" ({unused:,} segments are on neither side)"
+        everyone = np.any([train for train, _ in sides], axis=0)
+        copies = [_copies(corpus, train, test) for train, test in sides]
+        sides = [(train & ~own, test) for (train, test), own in zip(sides, copies, strict=True)]
+        if copied := corpus.utterances_of(np.flatnonzero(np.any(copies, axis=0))):
+            names = listing((f"{u.audio.parent.name}/{u.audio.name}" for u in copied), 3)
+            description += f" (not trained on while an identical file is tested: {names})"
+            if not all(train.any() for train, _ in sides):
+                raise InputError(
+                    f"{corpus.root}: all training files are copies of test files: {names}."
+                )
         if len(sides) > 1:
-            everyone = np.any([train for train, _ in sides], axis=0)
             sides.append((everyone, np.zeros_like(everyone)))
         *folds, final = (self._fold(corpus, units, train, dev, test, ease) for train, test in sides)
         return Plan(folds or [final], final, description, corpus.speakers_known and not shared)
@@ -225,6 +236,11 @@ class Splitting:
             held = np.arange(len(units)) >= (1 - self.validation) * len(units)
         # A class that only the validation speakers say must still be learnt.
         return held & np.isin(labels, labels[~held])
+
+
+def _copies(corpus: Corpus, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The training rows that repeat a test row: the same sound at the same times."""
+    return train & np.isin(corpus.sounds, corpus.sounds[test])
 
 
 def _shuffled(units: np.ndarray) -> list[str]:

@@ -10,6 +10,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 
 from phonetorch.errors import printable
+from phonetorch.registry import STAGES
 
 METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "validation_accuracy", "seconds")
 
@@ -22,7 +23,11 @@ def write_board(
     vectors: np.ndarray,
     labels: list[str],
 ) -> None:
-    plain = {k: v if isinstance(v, int | float | str) else str(v) for k, v in settings.items()}
+    # The HPARAMS tab opens with the first few names in alphabetical order: let those be the stages.
+    plain = {
+        name if name in STAGES else f"with {name}": x if isinstance(x, int | float) else str(x)
+        for name, x in settings.items()
+    }
     figures = {f"result/{name}": metrics[name] for name in METRICS if metrics[name] is not None}
     width, height = Image.open(io.BytesIO(confusion)).size
     image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=confusion)

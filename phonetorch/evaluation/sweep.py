@@ -21,6 +21,7 @@ class Cell:
     Attributes:
         choices: What this cell chose on each axis along which the sweep varies.
         metrics: Of each seed that finished.
+        status: What to show for a cell that has no result.
         best: Whether it leads on validation speakers, among the cells scored on the same segments.
         p: Of its difference from that cell on the test speakers, corrected for all comparisons.
         p_alone: The same without the correction.
@@ -31,6 +32,7 @@ class Cell:
     folders: list[Path] = field(default_factory=list)
     metrics: list[dict[str, Any]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    status: str = "unfinished"
     best: bool = False
     p: float | None = None
     p_alone: float | None = None
@@ -72,6 +74,7 @@ def read_sweep(folder: Path) -> list[Cell]:
         elif (run / "metrics.json").exists():
             cell.folders.append(run)
             cell.metrics.append(_json(run / "metrics.json"))
+    _drop_outdated(list(cells.values()))
     _compare([cell for cell in cells.values() if cell.metrics])
     return list(cells.values())
 
@@ -104,6 +107,18 @@ def _varying(records: list[dict[str, Any]]) -> list[str]:
             if a == "title" or any(len(v) > 1 for k, v in named.items() if k[0] == a)
         ]
     return axes or ["model"]
+
+
+def _drop_outdated(cells: list[Cell]) -> None:
+    """Forget the runs on a corpus that has been edited since, as a later run on it shows."""
+    runs = [(c, folder, m) for c in cells for folder, m in zip(c.folders, c.metrics, strict=True)]
+    runs.sort(key=lambda run: (run[1] / "run.json").stat().st_mtime_ns)
+    latest = {str(cell.record["settings"]["data"]): m["data_digest"] for cell, _, m in runs}
+    for cell, folder, metrics in runs:
+        if metrics["data_digest"] != latest[str(cell.record["settings"]["data"])]:
+            del cell.metrics[cell.folders.index(folder)]
+            cell.folders.remove(folder)
+            cell.status = "outdated"
 
 
 def _compare(cells: list[Cell]) -> None:

@@ -23,7 +23,7 @@ class Table:
 
 def entry(cell: Cell | None) -> str:
     if cell is None or not cell.metrics:
-        return "" if cell is None else "failed" if cell.failures else "unfinished"
+        return "" if cell is None else "failed" if cell.failures else cell.status
     spread = "" if cell.spread is None else f" ± {percent(cell.spread)}"
     return percent(cell.mean("accuracy")) + spread + " *" * cell.best
 
@@ -148,7 +148,7 @@ def csv_rows(cells: list[Cell]) -> tuple[list[str], list[list[object]]]:
     for cell in cells:
         row: list[object] = [cell.record["choices"][axis] for axis in axes]
         row += [cell.record["overrides"].get(axis) for axis in settings]
-        row.append("failed" if cell.failures else "done" if cell.metrics else "unfinished")
+        row.append("failed" if cell.failures else "done" if cell.metrics else cell.status)
         if cell.metrics:
             row += [cell.mean("accuracy"), cell.spread, *(cell.interval or (None, None))]
             row += [cell.p, cell.p_alone, cell.best, cell.metrics[0]["segments"], len(cell.metrics)]

@@ -17,11 +17,11 @@ from phonetorch.data.records import Corpus
 from phonetorch.errors import InputError, listing
 from phonetorch.evaluation.predictions import predict
 from phonetorch.experiment import data as data_settings
-from phonetorch.experiment.results import write_results
-from phonetorch.files import write_json
+from phonetorch.experiment.results import RESULTS, write_results
+from phonetorch.files import set_aside, write_json
 
 # These say what the classes mean, so they hold for any corpus. The rest describe one corpus.
-ABOUT_LABELS = ("map", "score_map", "keep", "drop")
+ABOUT_LABELS = ("map", "score_map", "keep", "drop", "unknown")
 log = logging.getLogger("phonetorch")
 
 
@@ -58,6 +58,7 @@ def evaluate(
     independent = (
         corpus.speakers_known and bool(classifier.provenance["speakers"]) and not heard.all()
     )
+    set_aside(folder, RESULTS)
     metrics = write_results(folder, predictions, method, independent, classifier.device)
     metrics["heard_in_training"] = bool(heard.all())
     metrics["speakers_known"] &= bool(classifier.provenance["speakers"])

@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from phonetorch import console, registry
 from phonetorch.errors import InputError, refuse
 from phonetorch.experiment.launch import CONF, launch, plain
-from phonetorch.files import write_json, write_text
+from phonetorch.files import set_aside, write_json, write_text
 
 # Settings that change how a result is reached, and not the result.
 INCIDENTAL = ("cache", "device", "trainer", "hydra")
@@ -48,6 +48,8 @@ class SweepFolder(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         SweepFolder.current = folder = Path(config.hydra.sweep.dir).absolute()
+        if not any(folder.glob("*/run.json")):
+            set_aside(folder, ("results.csv", "results.tex", "report.html"))
         # A cell that failed is either run again now, or no longer wanted.
         for failure in folder.glob("*/failure.txt"):
             (failure.parent / "run.json").unlink(missing_ok=True)
@@ -159,6 +161,10 @@ def evaluate_command(arguments: list[str]) -> None:
         from phonetorch.experiment.evaluate import evaluate
 
         settings = plain(config)
+        for name in settings.keys() - {"run", "device", "data"}:
+            raise InputError(
+                f"evaluate takes run, device and data settings. {name} is none of them."
+            )
         if not settings["run"]:
             raise InputError("Name the run to evaluate: run=FOLDER.")
         given = {o.lstrip("+").partition("=")[0] for o in HydraConfig.get().overrides.task}

@@ -29,6 +29,8 @@ def launch(name: str, task: Callable[[DictConfig], None], arguments: list[str]) 
     given = dict(argument.partition("=")[::2] for argument in arguments)
     sweeping = bool({"-m", "--multirun"} & given.keys()) or given.get("experiment") in TABLES
     _check_presets(given)
+    if sweeping and "hydra.run.dir" in given and "hydra.sweep.dir" not in given:
+        arguments = [*arguments, f"hydra.sweep.dir={given['hydra.run.dir']}"]
     _check_config_folder(arguments)
     _offer_registered_stages()
     before = sys.argv
@@ -36,14 +38,24 @@ def launch(name: str, task: Callable[[DictConfig], None], arguments: list[str]) 
         f"phonetorch {name}",
         *sorted((for_hydra(a, sweeping) for a in arguments), key=_is_setting),
     ]
-    # Hydra would print a task's error itself, with a traceback.
+    errors = []
+
+    def guarded(config: DictConfig) -> None:
+        try:
+            task(config)
+        except (InputError, OSError) as error:
+            errors.append(error)
+
+    # Hydra would print an error itself, with a traceback or a preamble.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        hydra.main(str(CONF), name, version_base="1.3")(task)()
+        hydra.main(str(CONF), name, version_base="1.3")(guarded)()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise InputError(_explain(error, name)) from None
     finally:
         sys.argv = before
+    if errors:
+        raise errors[0]
 
 
 def _is_setting(argument: str) -> bool:
@@ -94,8 +106,12 @@ def _explain(error: Exception, name: str) -> str:
         group, _, choice = error.missing_cfg_file.rpartition("/")
         return f"{group}={choice} is unknown. {alternatives(choice, error.options)}"
     if isinstance(error, OverrideParseException):
-        return f'Cannot read "{error.override}". A setting is written as name=value.'
+        return (
+            f'Cannot read "{error.override}". Write settings as name=value, such as data.root=PATH.'
+        )
     if mistyped := re.match(r"Could not override '([^']+)'", text):
+        if name == "evaluate":
+            return f"evaluate takes run, device and data settings. {mistyped[1]} is none of them."
         top = OmegaConf.load(CONF / f"{name}.yaml")
         known = {str(key) for key in top} | {p.name for p in CONF.iterdir() if p.is_dir()}
         known |= {f"{k!s}.{s!s}" for k, v in top.items() if isinstance(v, DictConfig) for s in v}  # type: ignore[union-attr]

@@ -15,7 +15,7 @@ FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 PATHS = {"data.root", "data.annotations", "run", "cache.dir", "features.encoder", "classifier.tree"}
 TEXTS = {"data.tier", "data.speaker_pattern", "data.split_by", "features.revision", "title"}
 MAPS = {"data.map", "data.score_map"}
-LISTS = {"data.keep", "data.drop", "data.train", "data.test", "data.dialects"}
+LISTS = {"data.keep", "data.drop", "data.unknown", "data.train", "data.test", "data.dialects"}
 # Every setting of a stage can be given, whether or not its YAML file lists it.
 OPEN = re.compile(r"(features|pooling|transform|model|classifier|data)\.")
 
@@ -68,15 +68,18 @@ def _quoted(value: Any, literal: bool) -> str:
     ).with_quotes()
 
 
-def typed_settings(arguments: list[str]) -> dict[str, Any]:
-    """`data.NAME=VALUE` arguments of the commands that do not use Hydra."""
+def typed_settings(arguments: list[str], group: str = "data", *others: str) -> dict[str, Any]:
+    """One group's `GROUP.NAME=VALUE` arguments, for the commands that do not use Hydra."""
     settings = {}
     for argument in arguments:
         key, equals, text = argument.partition("=")
-        if not (equals and key.startswith("data.")):
+        own, _, name = key.partition(".")
+        if not (equals and own in ("data", *others)):
             raise InputError(f'Expected a setting such as data.tier=phones, found "{argument}".')
-        plain = key in PATHS | TEXTS | MAPS | LISTS
-        settings[key.removeprefix("data.")] = parse(key, text) if plain else _scalar(text)
+        if own == group:
+            settings[name] = (
+                parse(key, text) if key in PATHS | TEXTS | MAPS | LISTS else _scalar(text)
+            )
     return settings
 
 

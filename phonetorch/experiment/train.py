@@ -24,8 +24,8 @@ from phonetorch.evaluation.predictions import join, predict
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.cache import Cache, code_digest, digest
 from phonetorch.experiment.config import Config, flatten
-from phonetorch.experiment.results import write_results
-from phonetorch.files import write_json
+from phonetorch.experiment.results import RESULTS, write_results
+from phonetorch.files import set_aside, write_json
 from phonetorch.frames import Frames
 from phonetorch.pooling import Mean
 from phonetorch.stage import choose_device
@@ -35,6 +35,7 @@ from phonetorch.training.stages import warm_up
 from phonetorch.training.typical import Ease
 
 EMBEDDED_POINTS = 600
+RUN_FILES = (*RESULTS, artifact.FILE_NAME, "view.json")
 log = logging.getLogger("phonetorch")
 
 
@@ -127,8 +128,8 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
 
     remember(classifier, corpus, plan.final)
     classifier.provenance |= {"data": material.data, "seed": config.seed}
-    # From here until the end, the folder holds parts of two runs.
-    (folder / "metrics.json").unlink(missing_ok=True)
+    if not _finished(folder, fingerprint):
+        set_aside(folder, RUN_FILES)
     artifact.save(classifier, folder / artifact.FILE_NAME)
     predictions = join(parts)
     metrics = write_results(folder, predictions, plan.description, plan.speaker_independent, device)
@@ -138,6 +139,7 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
         "seconds": seconds,
         "sample_rate": rate,
         "fingerprint": fingerprint,
+        "data_digest": material.digest,
     }
     _write_views(folder, classifier, material, predictions.rows, config, metrics)
     write_json(folder / "metrics.json", metrics)
@@ -147,8 +149,7 @@ def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -
 
 
 def _finished(folder: Path, fingerprint: str) -> dict[str, Any] | None:
-    names = "metrics.json", artifact.FILE_NAME, "predictions.csv", "confusion.png", "view.json"
-    if not all((folder / name).exists() for name in names):
+    if not all((folder / name).exists() for name in RUN_FILES):
         return None
     try:
         metrics: dict[str, Any] = json.loads((folder / "metrics.json").read_bytes())

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
+from phonetorch.errors import InputError
 from phonetorch.features.deltas import with_deltas
 from phonetorch.frames import starts_of
 from phonetorch.settings import Count
@@ -54,6 +55,10 @@ class FrontEnd(Stage):
     def forward(self, waveforms: Any) -> Tensor:
         """(..., samples) to (..., 1 + samples // step, dims). Each row is a recording."""
         waveforms = as_float32(waveforms, self.device)
+        if waveforms.ndim > 1 and waveforms.shape[-1] <= 8 < waveforms.shape[-2]:
+            raise InputError(
+                f"Expected (batch, samples), got {tuple(waveforms.shape)}: transpose it."
+            )
         rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
         values, lengths = self.stream([row] for row in rows)
         if self.normalize in ("recording", "speaker"):

@@ -117,8 +117,7 @@ class Likelihood(Model):
         mixtures.strength = mean.new_tensor(strength)
         mixtures.prior = mixtures.floor.diag() if full else mixtures.floor.clone()
         if strength:
-            overall = moments(x, group)
-            within = overall.total - overall.between
+            within = moments(x, group).within
             mixtures.prior += within if full else within.diagonal()
         found = likeliest_clusters(
             x, group, self.classes * states, self.components, self.restarts, mixtures.floor

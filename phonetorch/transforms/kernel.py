@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from phonetorch.kernels import Kernel, exact_float32
+from phonetorch.kernels import Kernel, exact_float32, products
 from phonetorch.settings import Count, NonNegative, Positive
 from phonetorch.transforms.base import Transform
 from phonetorch.transforms.lda import LDA
 from phonetorch.transforms.linear import Linear, Standardize
-from phonetorch.transforms.moments import Moments, moments, principal_axes, row_blocks
+from phonetorch.transforms.moments import Moments, moments, row_blocks
 from phonetorch.transforms.pca import PCA
 
 
@@ -42,22 +42,29 @@ class KernelTransform(Transform):
         self.points = self.standardize(
             x[torch.randperm(len(x), device="cpu")[: self.landmarks].to(x.device)]
         )
-        raw = moments(x, y, lambda rows: self._similarities(self.standardize(rows)))
-        # This basis makes inner products of similarities those of the kernel's own space.
-        values, axes = principal_axes(self._similarities(self.points).double())
-        basis = (axes * values.rsqrt())[:, values > 1e-6 * values[0]]
-        total, between = (basis.T @ matrix @ basis for matrix in (raw.total, raw.between))
-        directions = self.linear().directions(
-            Moments(raw.mean @ basis, total, between, raw.classes)
+        with exact_float32():
+            raw = moments(x, y, lambda rows: self._similarities(self.standardize(rows)))
+        # Dividing by this root makes inner products of similarities those of the kernel's space.
+        gram = self._similarities(self.points).double()
+        gram.diagonal().add_(1e-5 + 1e-6 * gram.sum() / len(gram))
+        root = torch.linalg.cholesky(gram)
+
+        def divided(rows: Tensor) -> Tensor:
+            return torch.linalg.solve_triangular(root, rows.T, upper=False)
+
+        whitened = Moments(raw.mean, divided(divided(raw.total)), divided(raw.classes).T)
+        weight = torch.linalg.solve_triangular(
+            root.T, self.linear().directions(whitened), upper=True
         )
-        self.mean, self.weight = raw.mean.float(), (basis @ directions).float()
+        self.mean, self.weight = raw.mean.float(), weight.float()
 
     def forward(self, x: Any) -> Tensor:
         x = self.standardize(x)
         rows = x.reshape(-1, x.shape[-1])
         result = rows.new_empty(len(rows), self.weight.shape[1])
+        weight = self.weight.T.contiguous()
         for part in row_blocks(rows, len(self.points)):
-            result[part] = self._similarities(rows[part]).sub_(self.mean) @ self.weight
+            result[part] = products(self._similarities(rows[part]).sub_(self.mean), weight)
         return result.view(*x.shape[:-1], result.shape[1])
 
 
@@ -82,7 +89,8 @@ class KernelLDA(KernelTransform):
     needs_labels = True
 
     components: Count | None = None
-    ridge: NonNegative = 0.02
+    landmarks: Count = 4000
+    ridge: NonNegative = 0.06
 
     def linear(self) -> Linear:
         return LDA(components=self.components, ridge=self.ridge)

@@ -1,5 +1,6 @@
 """Linear discriminant analysis."""
 
+import torch
 from torch import Tensor
 
 from phonetorch.settings import Count, NonNegative
@@ -20,13 +21,13 @@ class LDA(Linear):
     ridge: NonNegative = 1e-4
 
     def directions(self, standardized: Moments) -> Tensor:
-        # Work in the space that the data spans, so that a singular covariance does no harm.
-        variances, axes = principal_axes(standardized.total)
-        between = axes.T @ standardized.between @ axes
-        ridge = max(self.ridge, 1e-7) * standardized.total.diagonal().mean()
-        scale = (variances + ridge).rsqrt()
-        # Whitened, the total is the identity, so a share s between classes leaves 1 - s within.
-        shares, rotation = principal_axes(between * scale.outer(scale))
-        count = max(min(self.components or len(shares), standardized.classes - 1), 1)
-        within = (1 - shares[:count]).clamp(min=1e-7)
-        return (axes * scale) @ rotation[:, :count] * within.rsqrt()
+        # The ridge also makes a singular covariance harmless.
+        total = standardized.total.clone()
+        total.diagonal().add_(max(self.ridge, 1e-7) * total.diagonal().mean() + 1e-30)
+        solved = torch.linalg.solve(total, standardized.classes.T)
+        # The problem has only as many dimensions as classes. Of a direction's unit total
+        # variance, a share s lies between the classes, and 1 - s within.
+        shares, mixtures = principal_axes(standardized.classes @ solved)
+        count = max(min(self.components or len(shares), len(standardized.classes) - 1), 1)
+        scale = (shares * (1 - shares).clamp(min=1e-7)).rsqrt()
+        return solved @ (mixtures * scale)[:, :count]

@@ -35,8 +35,7 @@ class Linear(Transform):
     def estimate(self, x: Tensor, y: Tensor) -> None:
         raw = moments(x, y)
         scale = unit_scale(raw.mean, raw.total.diagonal())
-        both = scale.outer(scale)
-        standardized = Moments(0 * raw.mean, raw.total * both, raw.between * both, raw.classes)
+        standardized = Moments(0 * raw.mean, raw.total * scale.outer(scale), raw.classes * scale)
         self.mean = raw.mean.float()
         self.weight = (scale[:, None] * self.directions(standardized)).float()
 

@@ -6,18 +6,27 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from phonetorch.kernels import products
+
 # Directions with less than this share of the largest variance hold only float32 rounding.
 RANK_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Covariances divide by the number of rows. `between` is that of the class means."""
+    """Covariances divide by the number of rows.
+
+    Attributes:
+        classes: Each class's mean less the overall one, times the root of its share of the rows.
+    """
 
     mean: Tensor
     total: Tensor
-    between: Tensor
-    classes: int
+    classes: Tensor
+
+    @property
+    def within(self) -> Tensor:
+        return self.total - self.classes.T @ self.classes
 
 
 def row_blocks(x: Tensor, width: int | None = None) -> Iterator[slice]:
@@ -25,22 +34,25 @@ def row_blocks(x: Tensor, width: int | None = None) -> Iterator[slice]:
     return (slice(start, start + rows) for start in range(0, len(x), rows))
 
 
-def moments(x: Tensor, y: Tensor, expand: Callable[[Tensor], Tensor] = lambda x: x) -> Moments:
-    """The moments of `expand(x)`, which is never held whole."""
+def moments(x: Tensor, y: Tensor, expand: Callable[[Tensor], Tensor] | None = None) -> Moments:
+    """The moments of x, or of `expand(x)`, which is never held whole.
+
+    An expansion has thousands of columns, so each block's products are taken in float32.
+    """
+    expand = expand or Tensor.double
     # Summing around a rough centre keeps a large offset from swallowing the variance.
-    centre = expand(x[:: max(len(x) // 256, 1)]).double().mean(0)
+    centre = expand(x[:: max(len(x) // 256, 1)]).mean(0)
     counts = torch.bincount(y).double()
-    sums = centre.new_zeros(len(counts), len(centre))
-    scatter = centre.new_zeros(len(centre), len(centre))
-    for part in row_blocks(x, len(centre)):
-        block = expand(x[part]).double().sub_(centre)
-        sums.index_add_(0, y[part], block)
-        scatter.addmm_(block.T, block)
+    sums, scatter = (counts.new_zeros(rows, len(centre)) for rows in (len(counts), len(centre)))
+    for part in row_blocks(x, min(len(centre), 512)):
+        block = (expand(x[part]) - centre).T
+        members = (y[part] == torch.arange(len(counts), device=y.device)[:, None]).to(block.dtype)
+        block = block.contiguous() if block.dtype == torch.float32 else block
+        sums += products(members, block)
+        scatter += products(block, block)
     shift = sums.sum(0) / len(x)
-    offsets = sums / counts.clamp(min=1)[:, None] - shift
-    between = offsets.T @ (offsets * counts[:, None]) / len(x)
-    total = scatter / len(x) - shift.outer(shift)
-    return Moments(centre + shift, total, between, int((counts > 0).sum()))
+    classes = (sums / counts[:, None] - shift) * (counts[:, None] / len(x)).sqrt()
+    return Moments(centre + shift, scatter / len(x) - shift.outer(shift), classes[counts > 0])
 
 
 def spread(x: Tensor) -> tuple[Tensor, Tensor]:

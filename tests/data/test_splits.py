@@ -132,3 +132,20 @@ def test_timits_61_phones_fold_to_48_and_39(corpora):
     phones = set(read_corpus(corpora / "timit_sample").labels) - {"q"}
     assert [len(set(map(folding(name), phones))) for name in ("timit48", "timit39")] == [48, 39]
     assert (len(set(timit.CORE)), len(set(timit.DEVELOPMENT) - set(timit.CORE))) == (24, 50)
+
+
+def test_a_copied_speaker_is_never_trained_on_while_the_original_is_tested(people):
+    shutil.copytree(people.root / "s0", people.root / "s0 copy")
+    corpus = read_corpus(people.root)
+    plan = Splitting(folds=9).plan(corpus)
+    for fold in plan.folds:
+        heard = voices(corpus, [*fold.train, *fold.validation])
+        assert bool(heard & {"s0", "s0 copy"}) != bool(
+            voices(corpus, fold.test) & {"s0", "s0 copy"}
+        )
+    assert "s0 copy/take.wav" in plan.description
+
+
+def test_rows_on_neither_side_are_counted(people):
+    plan = Splitting(split_by="speaker", train=["s0", "s1"], test=["s2"]).plan(people)
+    assert "100 segments are on neither side" in plan.description

@@ -220,3 +220,17 @@ def test_presets_work_with_folds_evaluate_and_predict(command, tiny, preset, req
     [run] = (path.parent for path in Path("sweep").glob("*/model.safetensors"))
     assert "2 unseen speakers" in command("evaluate", f"run={run}", f"data.root={tiny}/test")
     assert "Labelled 40 intervals" in command("predict", run, tiny / "test", "--out", "out")
+
+
+def test_a_question_mark_is_no_class_unless_asked_for(command, tmp_path):
+    write_corpus(tmp_path / "c", "ab", rename=lambda label: label.replace("m", "?"))
+    assert "data.unknown=[]" in command("train", "data.root=c", "model=svm", "hydra.run.dir=run")
+    command("train", "data.root=c", "model=svm", "data.unknown=[]", "hydra.run.dir=run")
+    assert "?" in phonetorch.load("run").classes
+    # The first run's model was moved aside, not overwritten.
+    assert phonetorch.load("run/earlier/1").classes == ["aa", "iy", "s", "uw"]
+
+
+def test_evaluate_refuses_a_training_setting(refusal, tiny_run):
+    for setting in "model=gmm", "model.C=3":
+        assert "model is none of them" in refusal("evaluate", f"run={tiny_run}", setting)

@@ -158,3 +158,15 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
 def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path):
     (tmp_path / "file").touch()
     assert Cache(tmp_path / "file", 1).fetch("a", lambda: {"x": torch.ones(1)})["x"] == 1
+
+
+def test_cells_from_before_an_edit_of_the_corpus_are_not_compared(command, tmp_path):
+    where = "data.root=c", "model=svm", "hydra.sweep.dir=sweep"
+    for speakers, transforms in ("ab", "none,lda"), ("abc", "none,pca"):
+        write_corpus(tmp_path / "c", speakers)
+        command("train", "-m", f"transform={transforms}", *where)
+    assert results("sweep", "transform", "status") == [
+        ("lda", "outdated"),
+        ("none", "done"),
+        ("pca", "done"),
+    ]

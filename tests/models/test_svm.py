@@ -167,3 +167,11 @@ def test_the_triton_loop_compiles_for_sm_90():
     subprocess.run(
         [sys.executable, "-c", COMPILE], check=True, env=os.environ | {"TRITON_INTERPRET": "0"}
     )
+
+
+def test_a_callers_low_precision_setting_does_not_reach_the_kernel(device, request):
+    request.addfinalizer(partial(torch.set_float32_matmul_precision, "highest"))
+    torch.set_float32_matmul_precision("medium")
+    x, y, test = (np.repeat(a, 20, 1) if a.ndim == 2 else a for a in blobs(900))
+    assert_matches_libsvm(x, y, test, device, C=10.0)
+    assert torch.get_float32_matmul_precision() == "medium"

@@ -3,6 +3,7 @@
 Triton compiles annotations as code, so its functions have none.
 """
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -18,16 +19,18 @@ LARGEST_BLOCK = 4096
 def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
     width = wave.beta.shape[2]
     block = min(max(triton.next_power_of_2(2 * width), 128), LARGEST_BLOCK)
-    smo[(len(wave),)](
-        *(rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes),
-        *(wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready),
-        *(wave.bias, wave.iterations, tolerances, limits),
-        rows.address.shape[1],
-        width,
-        min(WORK_A_LAUNCH // (2 * width) + 1, 100_000),
-        BLOCK=block,
-        num_warps=max(block // 256, 1),
-    )
+    # Triton launches on the current GPU, wherever the tensors lie.
+    with torch.cuda.device_of(rows.values):
+        smo[(len(wave),)](
+            *(rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes),
+            *(wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready),
+            *(wave.bias, wave.iterations, tolerances, limits),
+            rows.address.shape[1],
+            width,
+            min(WORK_A_LAUNCH // (2 * width) + 1, 100_000),
+            BLOCK=block,
+            num_warps=max(block // 256, 1),
+        )
 
 
 @triton.jit
