@@ -38,14 +38,11 @@ def run(bench: Bench) -> None:
             "vectors",
         ),
         ("command: Kocsor table", "small", ("experiment=kocsor",), "table"),
-        ("command: Kocsor table", "large", ("experiment=kocsor",), None),
     ):
         if bench.wants(task, given):
             root = bench.corpora / FOLDERS[given]
             script = {"benchmarks/peers.py": lambda r=root, j=job: _python(peers.__file__, r, j)}
-            bench.compare(
-                task, given, lambda g=given, s=settings: train(g, *s), script if job else {"": None}
-            )
+            bench.compare(task, given, lambda g=given, s=settings: train(g, *s), script)
 
     if bench.wants("command: predict", "one sentence"):
         with tempfile.TemporaryDirectory() as scratch:

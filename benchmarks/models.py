@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
         epochs=3,
     )
     case("MLP", SIZES, network, {"scikit-learn": peers.mlp})
-    for given in "small", "large", "vowels":
+    for given in "small", "large":
         if bench.wants("HMM fit and predict", given):
             _hmm(bench, given)
 

@@ -21,6 +21,15 @@ def products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.nn.functional.linear(a, b, bias)
 
 
+def padded(rows: Tensor) -> Tensor:
+    """With zero rows added, up to one of a few sizes.
+
+    oneDNN takes longer to prepare for a new shape than to multiply.
+    """
+    step = max(1 << len(rows).bit_length() >> 3, 32)
+    return torch.cat([rows, rows.new_zeros(-len(rows) % step, *rows.shape[1:])])
+
+
 class Linear(torch.nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return products(input, self.weight, self.bias)

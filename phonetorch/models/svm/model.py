@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from phonetorch.errors import InputError, listing
-from phonetorch.kernels import Kernel, exact_float32, products
+from phonetorch.kernels import Kernel, exact_float32, padded, products
 from phonetorch.models.base import Model
 from phonetorch.models.calibration import promote
 from phonetorch.settings import Count, Positive
@@ -98,19 +98,18 @@ class SVM(Model):
         """The decision value of each class a over each class b, shape (a, b, rows)."""
         kernel, counts = self._kernel(), self.counts.tolist()
         with exact_float32():
-            left = kernel.left(x - self.centre)
+            left = kernel.left(padded(x - self.centre))
             sums = x.new_zeros(self.classes, self.classes, len(x))
+            size = 1024 if x.is_cpu else 1 << 15
             owned = zip(self.support.split(counts), self.alphas.split(counts), strict=True)
             for total, (support, alphas) in zip(sums, owned, strict=True):
-                size = 1024 if x.is_cpu else 1 << 15
                 for vectors, weights in zip(support.split(size), alphas.split(size), strict=True):
-                    total += products(
-                        weights.T.contiguous(), kernel.block(left, kernel.right(vectors))
-                    )
+                    values = kernel.block(left, kernel.right(padded(vectors)))
+                    total += products(padded(weights).T.contiguous(), values)[:, : len(x)]
         return (sums - sums.transpose(0, 1)).add_(self.bias[..., None])
 
     def scores(self, x: Tensor) -> Tensor:
-        rows = min(2048, (1 << 22) // self.classes**2 + 64) if x.is_cpu else 8192
+        rows = min(1024, (1 << 22) // self.classes**2 + 64) if x.is_cpu else 8192
         return torch.cat([self._couple(self.margins(block)) for block in x.split(rows)])
 
     def _couple(self, margins: Tensor) -> Tensor:

@@ -5,11 +5,10 @@ from copy import copy
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from phonetorch.errors import InputError
 from phonetorch.frames import starts_of
-from phonetorch.kernels import Kernel, products
+from phonetorch.kernels import Kernel, padded, products
 
 
 class KernelRows:
@@ -26,10 +25,7 @@ class KernelRows:
     def __init__(self, kernel: Kernel, x: Tensor, sizes: Tensor, capacity: int) -> None:
         self.kernel, self.sizes, self.starts = kernel, sizes, starts_of(sizes)
         self.left, right = kernel.left(x), kernel.right(x)
-        self.right = [
-            (len(r), pad(r, (0, 0, 0, _rounded(len(r)) - len(r))))
-            for r in right.split(sizes.tolist())
-        ]
+        self.right = [(len(own), padded(own)) for own in right.split(sizes.tolist())]
         self.diagonal = kernel.finish((self.left * right).sum(1))
         if not self.diagonal.abs().max() < 1e30:
             raise InputError("The SVM's kernel overflows. Standardise the input, or lower gamma.")
@@ -75,18 +71,12 @@ class KernelRows:
         address[keys] = self.used + starts_of(lengths)
         self._loose.append(keys)
         wanted = torch.bincount(classes, minlength=len(self.right)).tolist()
-        for (size, padded), own in zip(self.right, rows.split(wanted), strict=True):
+        for (size, right), own in zip(self.right, rows.split(wanted), strict=True):
             for part in own.split(max(1 << (20 if rows.is_cpu else 26) >> size.bit_length(), 64)):
                 if not len(part):
                     continue
                 out = self.values[self.used : self.used + len(part) * size].view(-1, size)
-                left = self.left.index_select(0, pad(part, (0, _rounded(len(part)) - len(part))))
-                self.kernel.finish(products(left, padded)[: len(part), :size], out)
+                left = self.left.index_select(0, padded(part))
+                self.kernel.finish(products(left, right)[: len(part), :size], out)
                 self.used += out.numel()
         return True
-
-
-def _rounded(size: int) -> int:
-    """One of a few sizes: oneDNN takes longer to prepare for a new shape than to multiply."""
-    step = max(1 << size.bit_length() >> 3, 32)
-    return -(-size // step) * step
