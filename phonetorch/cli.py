@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -90,6 +91,10 @@ def main(arguments: list[str] | None = None) -> None:
     console.start()
     try:
         run(sys.argv[1:] if arguments is None else arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {console.message(error)}")
     except KeyboardInterrupt:

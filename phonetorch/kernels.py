@@ -9,23 +9,30 @@ from typing import Any
 import torch
 from torch import Tensor
 
+# oneDNN uses AVX-512 on every processor that has it, and MKL only on Intel's. Without AVX-512,
+# MKL is the faster.
+ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+
 
 def products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b.T + bias`, shapes (..., d) and (m, d), by the fastest exact route."""
     large = a.numel() * len(b) > 1 << 20
     learning = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
     plain = a.is_cpu and a.dtype == torch.float32 and not learning
-    if large and plain and torch.backends.mkldnn.is_available():
-        # oneDNN uses AVX-512 on every processor that has it. MKL does so only on Intel's.
+    if ONEDNN and large and plain:
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
     return torch.nn.functional.linear(a, b, bias)
 
 
 def padded(rows: Tensor) -> Tensor:
-    """With zero rows added, up to one of a few sizes.
+    """For oneDNN, with zero rows added up to one of a few sizes.
 
-    oneDNN takes longer to prepare for a new shape than to multiply.
+    It takes longer to prepare for a new shape than to multiply.
     """
+    if not (ONEDNN and rows.is_cpu):
+        return rows
     step = max(1 << len(rows).bit_length() >> 3, 32)
     return torch.cat([rows, rows.new_zeros(-len(rows) % step, *rows.shape[1:])])
 

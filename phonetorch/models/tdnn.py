@@ -38,7 +38,7 @@ class TDNN(Network):
     takes_frames: ClassVar[bool] = True
 
     epochs: Count | None = None  # type: ignore[assignment]
-    batch_size: Count = 192
+    batch_size: Count = 256
     learning_rate: Positive = 0.003
     weight_decay: NonNegative = 0.2
     patience: Count | None = None
@@ -78,7 +78,7 @@ class TDNN(Network):
         self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
 
     def planned_epochs(self, rows: int) -> int:
-        return self.epochs or round(min(max(40 * (16_000 / rows) ** 0.25, 10), 60))
+        return self.epochs or round(min(max(28 * (16_000 / rows) ** (1 / 3), 10), 60))
 
     def shuffled(self, x: Frames) -> Tensor:
         """Runs of consecutive segments in random order, cut at other places each epoch."""
