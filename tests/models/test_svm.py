@@ -27,10 +27,12 @@ KERNELS = [
 ]
 
 
-@pytest.fixture(params=["numba", "triton"])
+@pytest.fixture(params=["numba, whole blocks", "numba", "triton"])
 def loop(request, monkeypatch):
     """The device to fit on, and the number of rows that this inner loop solves quickly."""
-    if request.param == "numba":
+    if "whole" not in request.param:
+        monkeypatch.setattr(solver, "MOST_WHOLE_VALUES", 0)
+    if "numba" in request.param:
         return "cpu", 600
     pytest.importorskip("triton")
     if torch.cuda.is_available():
@@ -73,8 +75,11 @@ def test_the_optimum_is_libsvms(loop, settings, more):
     assert_matches_libsvm(*blobs(loop[1]), loop[0], **settings, **more)
 
 
-@pytest.mark.parametrize("classes", [2, 20])
-def test_two_classes_and_many_match_libsvm_on_several_threads(device, classes, request):
+@pytest.mark.parametrize(("classes", "whole"), [(2, 0), (20, 0), (20, 6000), (20, 10**6)])
+def test_two_classes_and_many_match_libsvm_on_several_threads(
+    device, classes, whole, request, monkeypatch
+):
+    monkeypatch.setattr(solver, "MOST_WHOLE_VALUES", whole)
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(3)
     assert_matches_libsvm(*blobs(1500, classes, seed=classes), device, C=1.0)
@@ -119,6 +124,11 @@ def test_a_badly_scaled_polynomial_ends():
     assert svm(100 * test[:, :2]).isfinite().all()
     with pytest.raises(InputError, match="overflows"):
         fit(SVM(kernel="poly", gamma=1.0, degree=9), 1e4 * x, y)
+
+
+def test_a_pair_that_was_cut_short_goes_on_to_the_same_optimum(monkeypatch):
+    monkeypatch.setattr(smo_cpu, "WORK_A_CALL", 50_000)
+    assert_matches_libsvm(*blobs(600), "cpu", C=10.0)
 
 
 def test_a_small_compact_store_reaches_the_same_optimum(monkeypatch):

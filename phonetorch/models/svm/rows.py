@@ -26,6 +26,7 @@ class KernelRows:
         self.kernel, self.sizes, self.starts = kernel, sizes, starts_of(sizes)
         self.left, right = kernel.left(x), kernel.right(x)
         self.right = [(len(own), padded(own)) for own in right.split(sizes.tolist())]
+        self.own_left = self.left.split(sizes.tolist())
         self.diagonal = kernel.finish((self.left * right).sum(1))
         if not self.diagonal.abs().max() < 1e30:
             raise InputError("The SVM's kernel overflows. Standardise the input, or lower gamma.")
@@ -59,6 +60,17 @@ class KernelRows:
             self.address.view(-1)[keys] = -1
         self.used, self._loose = self.kept, []
 
+    def lend(self, a: int, b: int) -> int:
+        """Compute class a's rows against class b, and say where. The next call overwrites them."""
+        self._write(padded(self.own_left[a]), len(self.own_left[a]), b)
+        return self.used
+
+    def _write(self, left: Tensor, count: int, against: int) -> int:
+        """Put the first `count` of these rows after those in use. Returns the values written."""
+        size, right = self.right[against]
+        out = self.values[self.used : self.used + count * size].view(count, size)
+        return self.kernel.finish(products(left, right)[:count, :size], out).numel()
+
     def fetch(self, classes: Tensor, rows: Tensor) -> bool:
         """Compute those of these rows that are missing. If they do not fit, only return False."""
         count, address = self.address.shape[1], self.address.view(-1)
@@ -71,12 +83,10 @@ class KernelRows:
         address[keys] = self.used + starts_of(lengths)
         self._loose.append(keys)
         wanted = torch.bincount(classes, minlength=len(self.right)).tolist()
-        for (size, right), own in zip(self.right, rows.split(wanted), strict=True):
+        for against, own in enumerate(rows.split(wanted)):
+            size = self.right[against][0]
             for part in own.split(max(1 << (20 if rows.is_cpu else 26) >> size.bit_length(), 64)):
-                if not len(part):
-                    continue
-                out = self.values[self.used : self.used + len(part) * size].view(-1, size)
-                left = self.left.index_select(0, padded(part))
-                self.kernel.finish(products(left, right)[: len(part), :size], out)
-                self.used += out.numel()
+                if len(part):
+                    left = self.left.index_select(0, padded(part))
+                    self.used += self._write(left, len(part), against)
         return True

@@ -21,19 +21,24 @@ FAR = f32(1e30)
 compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 
-def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
+def run(
+    wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor, whole: bool = False
+) -> None:
+    """With `whole`, all members are ready, and each pair's cross block is made just before use."""
     shared = rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes
     own = wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready
     arrays = [t.numpy() for t in (*shared, *own, wave.bias, wave.iterations, tolerances, limits)]
     members = int(wave.ready.sum((1, 2)).max())
     scratch = np.empty(max(min(members * (members + 2), MOST_COMPACT_VALUES), 2 * members), f32)
-    for pair in range(len(wave)):
-        _solve(pair, *arrays, WORK_A_CALL // len(wave), scratch)
+    for pair, (a, b) in enumerate(wave.classes.tolist()):
+        cross = rows.lend(a, b) if whole else -1
+        _solve(pair, cross, *arrays, WORK_A_CALL // len(wave), scratch)
 
 
 @compiled
 def _solve(
     p: int,
+    cross: int,
     values: np.ndarray,
     address: np.ndarray,
     diagonal: np.ndarray,
@@ -59,6 +64,12 @@ def _solve(
     if len(row) < 2:
         return
     at = np.concatenate((first + 0, second + beta.shape[2]))
+    against_first, against_second, stride = address[a][row], address[b][row], 1
+    if cross >= 0:
+        # The second class's rows against the first are the cross block's columns.
+        stride = sizes[b]
+        against_first[len(first) :] = cross + second
+        against_second[: len(first)] = cross + first * stride
     old = beta[p].ravel()[at]
     new = old.copy()
     most = min(limits[p] - iterations[p], work // len(row) + 1)
@@ -68,17 +79,29 @@ def _solve(
         high[p].ravel()[at],
         gradient[p].ravel()[at].astype(f32),
         diagonal[row],
-        (values, address[a][row], address[b][row], first, second),
+        (values, against_first, against_second, first, second, stride),
         f32(tolerances[p]),
         most,
         scratch,
     )
     iterations[p] += max(steps, 1)
     beta[p].ravel()[at] = new
-    moved = np.flatnonzero(new != old)
-    change = (new - old)[moved]
-    _subtract_rows(gradient[p, 0, : sizes[a]], values, address[a][row[moved]], change)
-    _subtract_rows(gradient[p, 1, : sizes[b]], values, address[b][row[moved]], change)
+    change, moved = new - old, np.flatnonzero(new != old)
+    _subtract_rows(gradient[p, 1, : sizes[b]], values, against_second[moved], change[moved])
+    if cross >= 0:
+        moved = moved[moved < len(first)]
+        _subtract_product(gradient[p, 0, : sizes[a]], values[cross:], change[len(first) :])
+    _subtract_rows(gradient[p, 0, : sizes[a]], values, against_first[moved], change[moved])
+
+
+@compiled
+def _subtract_product(g: np.ndarray, block: np.ndarray, w: np.ndarray) -> None:
+    """g -= block @ w, for a flat block."""
+    for t in range(len(g)):
+        row, total = block[t * len(w) :], 0.0
+        for u in range(len(w)):
+            total += row[u] * w[u]
+        g[t] -= total
 
 
 @compiled
@@ -104,13 +127,19 @@ def _subtract_rows(g: np.ndarray, values: np.ndarray, at: np.ndarray, w: np.ndar
 @compiled
 def _gather(out: np.ndarray, i: int, source: tuple) -> None:
     """Member i's kernel values against the ready members."""
-    values, against_first, against_second, first, second = source
-    row = values[against_first[i] :]
-    for t in range(len(first)):
-        out[t] = row[first[t]]
-    row, rest = values[against_second[i] :], out[len(first) :]
-    for t in range(len(second)):
-        rest[t] = row[second[t]]
+    values, against_first, against_second, first, second, stride = source
+    _pick(out, values[against_first[i] :], first, stride if i >= len(first) else 1)
+    _pick(out[len(first) :], values[against_second[i] :], second, 1)
+
+
+@compiled
+def _pick(out: np.ndarray, row: np.ndarray, members: np.ndarray, stride: int) -> None:
+    if stride == 1 and len(members) and members[-1] == len(members) - 1:
+        for t in range(len(members)):
+            out[t] = row[t]
+    else:
+        for t in range(len(members)):
+            out[t] = row[members[t] * np.uint64(stride)]
 
 
 @compiled

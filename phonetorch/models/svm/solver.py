@@ -2,7 +2,8 @@
 
 Most members of a pair never become support vectors. So a pair is solved in rounds: the inner loop
 solves it among the members whose rows are at hand, and the worst violators among the rest get
-their rows computed, until there are none.
+their rows computed, until there are none. In a small pair so many rows matter that a CPU does
+better to compute the whole cross block once, and solve the pair while that is in its cache.
 """
 
 from collections.abc import Callable, Iterator
@@ -27,9 +28,7 @@ LEAST_ROWS = 16
 FIRST_ROWS = 48
 CLASSES_A_GROUP = 13
 CPU_WAVE_VALUES = 1 << 27
-
-# Takes the wave, the rows, each pair's tolerance and the most iterations that a pair may reach.
-InnerLoop = Callable[[Wave, KernelRows, Tensor, Tensor], None]
+MOST_WHOLE_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ class Solution:
     unfinished: Tensor
 
 
-def inner_loop(device: torch.device) -> InnerLoop:
+def inner_loop(device: torch.device) -> Callable[..., None]:
+    """It takes the wave, the rows, and each pair's tolerance and most iterations."""
     if device.type == "cuda":
         from phonetorch.models.svm import smo_cuda
 
@@ -147,12 +147,17 @@ class Solver:
         width = wave.beta.shape[2]
         # A GPU computes rows faster than it can be asked for them round by round.
         quota = max(FIRST_ROWS, width // 48) if self.bounds.is_cpu else width
+        sizes = rows.sizes[wave.classes]
+        limit = (500 * sizes.sum(1)).clamp(min=1_000_000)
+        limit = limit.fill_(max_iterations) if max_iterations else limit
+        if sizes.is_cpu and rows.kept and sizes.prod(1).max() <= min(MOST_WHOLE_VALUES, rows.room):
+            wave.ready.copy_(wave.low < wave.high)
+            self.loop(wave, rows, torch.full_like(wave.bias, 0.9 * tolerance), limit, whole=True)
+            wave.ready.zero_()
         while True:
             rising, falling = wave.extremes()
             top, bottom = rising.amax((1, 2)), -falling.amax((1, 2))
-            gap, sizes = top - bottom, rows.sizes[wave.classes]
-            limit = (500 * sizes.sum(1)).clamp(min=1_000_000)
-            limit = limit.fill_(max_iterations) if max_iterations else limit
+            gap = top - bottom
             over = ~(gap >= tolerance) | (wave.iterations >= limit)
             if over.any():
                 ended, going = over.nonzero()[:, 0], (~over).nonzero()[:, 0]
