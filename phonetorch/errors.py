@@ -25,6 +25,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def counted(number: int, noun: str, ending: str = "s") -> str:
+    """As in "1 speaker" and "1,200 speakers"."""
+    return f"{number:,} {noun}{ending * (number != 1)}"
+
+
 def printable(text: str) -> str:
     """The text with line breaks and a terminal's control codes spelt out."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

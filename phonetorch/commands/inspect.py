@@ -8,7 +8,7 @@ from phonetorch.data.corpus import audio_problems, scan_corpus
 from phonetorch.data.labels import folding
 from phonetorch.data.records import Corpus
 from phonetorch.data.trees import phonetic_order
-from phonetorch.errors import InputError, listing, printable, refuse
+from phonetorch.errors import InputError, counted, listing, printable, refuse
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import typed_settings
 
@@ -35,6 +35,7 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
     utterances = corpus.utterances
     recordings = {u.audio: u for u in utterances}.values()
     seconds = sum(u.duration for u in recordings)
+    length = f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
     rates = Counter(u.sample_rate for u in recordings)
     formats = Counter(
         u.source.suffix + (f' tier "{u.tier}"' if u.tier else "") for u in utterances if u.source
@@ -48,21 +49,21 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
     )
     lines = [
         ("Corpus", str(corpus.root)),
-        ("Audio", f"{len(recordings):,} recordings, {seconds / 3600:.2f} hours ({seconds:,.1f} s)"),
+        ("Audio", f"{counted(len(recordings), 'recording')}, {length}"),
         (
             "Sample rates",
             listing(f"{rate} Hz ({count:,})" for rate, count in sorted(rates.items())),
         ),
         ("Labels from", listing(f"{name} ({count:,})" for name, count in formats.items())),
-        ("Segments", f"{len(corpus.rows):,} in {len(set(corpus.labels))} classes"),
+        ("Segments", f"{len(corpus.rows):,} in {counted(len(set(corpus.labels)), 'class', 'es')}"),
         ("Speakers", speakers if corpus.speakers_known else unknown),
         ("Metadata", listing(corpus.columns, 20) or "none"),
     ]
     for split in "train", "dev", "test":
         if own := [u for u in utterances if u.split == split]:
             segments, voices = sum(len(u.segments) for u in own), len({u.voice for u in own})
-            unit = "speakers" if corpus.speakers_known else "recordings"
-            lines.append((f"Split {split}", f"{segments:,} segments, {voices:,} {unit}"))
+            heard = counted(voices, "speaker" if corpus.speakers_known else "recording")
+            lines.append((f"Split {split}", f"{counted(segments, 'segment')}, {heard}"))
     return lines
 
 

@@ -16,7 +16,7 @@ from phonetorch.data.corpus import absolute
 from phonetorch.data.labels import folding
 from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.text import canonical
-from phonetorch.errors import InputError, listing
+from phonetorch.errors import InputError, counted, listing
 from phonetorch.evaluation.predictions import COLUMNS
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import parse, typed_settings
@@ -65,11 +65,11 @@ def run(options: Namespace) -> None:
     header = [*COLUMNS, "word", "previous", "next", *(f"p_{label}" for label in classifier.classes)]
     rows = _table(narrowed, labels, probabilities.double().round(decimals=5).numpy().tolist())
     write_new(out, files | {Path("predictions.csv"): csv_text(header, rows)})
-    print(f"Labelled {len(labels):,} intervals.")
+    print(f"Labelled {counted(len(labels), 'interval')}.")
     if skipped:
         counts = listing(f"{label} ({count:,})" for label, count in skipped.most_common())
         print(f"Skipped {skipped.total():,} with other labels (--all includes them): {counts}.")
-    print(f"Wrote predictions.csv and {len(files):,} TextGrids to {out}")
+    print(f"Wrote predictions.csv and {counted(len(files), 'TextGrid')} to {out}")
 
 
 def _label_root(corpus: Corpus, data: dict) -> Path:

@@ -60,7 +60,7 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
     utterances = tuple(u for u in corpus.utterances if u.segments)
     notes, problems = corpus.notes, corpus.problems
     if empty := len(corpus.utterances) - len(utterances):
-        notes += (f"{empty:,} utterances have no segment to classify and are left out",)
+        notes += (f"Utterances with no segment to classify are left out ({empty:,})",)
     if not utterances and not problems:
         hint = " To label blank intervals, add --blank." if options.purpose == "predict" else ""
         problems = (f"{path}: there is no labelled segment.{hint}",)
@@ -102,7 +102,7 @@ def _check_times(corpus: Corpus, options: Options) -> Corpus:
             utterances.append(fit_to_audio(u, repairs))
         except InputError as error:
             problems.append(str(error))
-    notes = corpus.notes + tuple(f"{count:,} {what}" for what, count in repairs.items())
+    notes = corpus.notes + tuple(f"{what} ({count:,})" for what, count in repairs.items())
     return replace(corpus, utterances=tuple(utterances), notes=notes, problems=tuple(problems))
 
 

@@ -70,16 +70,16 @@ def read_folder(root: Path, options: Options) -> Corpus:
             if folder.is_dir() and split_named(folder.name) not in {None, *filled}
         ]
     left_out = {
-        "recordings have no labels": [
+        "Recordings with no labels": [
             p.audio[0] for p in pairs if p.audio and not p.labels and p.audio[0] not in listed
         ],
-        "label files have no audio": [p.labels[0] for p in pairs if not p.audio],
-        "audio files are twins of others": [path for p in labelled for path in p.audio[1:]],
+        "Label files with no audio": [p.labels[0] for p in pairs if not p.audio],
+        "Twins of other audio files": [path for p in labelled for path in p.audio[1:]],
     }
     notes = []
     for what, paths in left_out.items():
         if names := [path.relative_to(root) if root in path.parents else path for path in paths]:
-            notes.append(f"{len(names):,} {what} and are left out: {listing(names, 5)}")
+            notes.append(f"{what} are left out ({len(names):,}): {listing(names, 5)}")
     rule = " and ".join(sorted(rules - {""}))
     return Corpus(root, tuple(utterances), rule, tuple(notes), tuple(problems))
 

@@ -96,7 +96,7 @@ def select_classes(corpus: Corpus, options: Options) -> Corpus:
     notes, problems = corpus.notes, corpus.problems
     if left := sorted(counts.keys() - wanted):
         total = sum(counts[label] for label in left)
-        notes += (f"{total:,} segments are left out for their labels: {listing(left)}",)
+        notes += (f"Segments are left out for their labels ({total:,}): {listing(left)}",)
     if unknown:
         notes += (f"{listing(unknown)} marks an unknown phone. If it is one, set data.unknown=[]",)
     first = resolve(options.map)[:1]

@@ -24,13 +24,13 @@ def fit_to_audio(utterance: Utterance, repairs: Counter[str]) -> Utterance:
         start, end, label, metadata = segment
         if start < 0 or end > duration:
             if start < -1e-6 or end > duration + 1e-3:
-                repairs["segments overran their audio slightly and are clipped"] += 1
+                repairs["Segments that overran their audio slightly are clipped"] += 1
             start, end = max(start, 0.0), min(end, duration)
         key = start + 0.0, end, canonical(label)
         if end <= start:
-            repairs["segments of zero length are left out"] += 1
+            repairs["Segments of zero length are left out"] += 1
         elif key in kept:
-            repairs["repeated segments are left out"] += 1
+            repairs["Repeated segments are left out"] += 1
         else:
             kept[key] = Segment(*key, metadata)
     return replace(

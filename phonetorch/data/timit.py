@@ -50,15 +50,15 @@ def apply_protocol(corpus: Corpus, dialects: Sequence[str] | None) -> Corpus:
         if u.audio.name.lower().startswith(("sa1.", "sa2.")):
             reason = "SA sentences"
         elif regions and u.metadata.get("region") not in regions:
-            reason = "sentences from other dialect regions"
+            reason = "Sentences from other dialect regions"
         elif u.split == "test" and not regions and u.speaker not in CORE:
             if u.speaker in DEVELOPMENT:
                 u = replace(u, split="dev")
             else:
-                reason = "sentences outside the core and development sets"
+                reason = "Sentences outside the core and development sets"
         if reason:
             left_out[reason] = left_out.get(reason, 0) + 1
         else:
             kept.append(u)
-    notes = tuple(f"{count:,} {reason} are left out" for reason, count in left_out.items())
+    notes = tuple(f"{reason} are left out ({count:,})" for reason, count in left_out.items())
     return replace(corpus, utterances=tuple(kept), notes=corpus.notes + notes)

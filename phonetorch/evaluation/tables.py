@@ -118,7 +118,7 @@ def remarks(cells: list[Cell]) -> list[str]:
         speakers = len(first["speakers"])
         tested = [cell for cell in rivals if cell.p is not None]
         if rivals and speakers < LEAST_SPEAKERS_FOR_TEST:
-            lines.append(f"{speakers} test speakers are too few to tell the cells apart.")
+            lines.append(f"Too few test speakers ({speakers}) to tell the cells apart.")
         elif tested:
             level = [cell.name for cell in tested if (cell.p or 0) > LEVEL]
             lines.append(f"Not significantly different from it: {', '.join(level) or 'none'}.")

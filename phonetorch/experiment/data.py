@@ -14,7 +14,7 @@ from phonetorch.data.corpus import absolute
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Splitting
-from phonetorch.errors import InputError, alternatives, printable
+from phonetorch.errors import InputError, alternatives, counted, printable
 
 log = logging.getLogger("phonetorch")
 
@@ -56,8 +56,11 @@ def splitting(data: Mapping[str, Any]) -> Splitting:
 
 def announce(corpus: Corpus) -> None:
     """Say what was read, and what was left out."""
-    speakers = f"{len(corpus.speakers):,} speakers" if corpus.speakers_known else "speakers unknown"
-    sizes = f"{len(corpus.rows):,} segments, {len(set(corpus.labels))} classes, {speakers}"
-    log.info("Corpus: %s (%s)", printable(str(corpus.root)), sizes)
+    sizes = (
+        counted(len(corpus.rows), "segment"),
+        counted(len(set(corpus.labels)), "class", "es"),
+        counted(len(corpus.speakers), "speaker") if corpus.speakers_known else "speakers unknown",
+    )
+    log.info("Corpus: %s (%s)", printable(str(corpus.root)), ", ".join(sizes))
     for note in corpus.notes:
         log.info("  %s.", note)

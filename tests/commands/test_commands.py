@@ -154,7 +154,7 @@ def test_inspect_shows_the_corpus_and_every_problem(command, refusal, tiny, tmp_
         "16000 Hz (8)",
         "64 in 2 classes",
         "Split test",
-        "96 segments are left out",
+        "left out for their labels (96)",
     ):
         assert fact in printed
     shutil.copytree(tiny, tmp_path / "c")

@@ -63,8 +63,8 @@ def test_one_speakers_labels_are_never_paired_with_anothers_audio(tmp_path):
     write(tmp_path / "carl/x.TextGrid", GRID)
     assert origins(tmp_path, "anna/x") == [("anna", None)]
     notes = " ".join(read_corpus(tmp_path).notes)
-    assert "1 recordings have no labels" in notes and "ben" in notes
-    assert "1 label files have no audio" in notes and "carl" in notes
+    assert "Recordings with no labels are left out (1)" in notes and "ben" in notes
+    assert "Label files with no audio are left out (1)" in notes and "carl" in notes
 
 
 def test_annotations_may_lie_elsewhere(tmp_path):

@@ -183,7 +183,7 @@ def test_small_overruns_are_clipped_and_empty_segments_counted(tmp_path, read):
     [u] = read(TABLE.replace("0.625", "1.004").replace("0.35", "0.2"), "segments.csv")
     assert triples(u) == [SEGMENTS[0], (0.5, 1.0, "s")]
     notes = " ".join(read_corpus(tmp_path / "segments.csv").notes)
-    assert "1 segments of zero length" in notes and "1 segments overran" in notes
+    assert "zero length are left out (1)" in notes and "are clipped (1)" in notes
 
 
 def test_samples_in_an_htk_file_are_not_taken_for_its_own_unit(read):
