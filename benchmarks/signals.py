@@ -33,6 +33,7 @@ def run(bench: Bench) -> None:
         *(("files to MFCC", given, _from_files) for given in ("small", "vowels")),
         *(("read TextGrids", given, _textgrids) for given in ("small", "large")),
         ("Mellin transform", "20,000 spectra", _mellin),
+        ("Mellin transform, first 13 terms", "20,000 spectra", _mellin),
         ("features=pretrained", "12 sentences", _pretrained),
     ):
         if bench.wants(task, given):
@@ -158,7 +159,7 @@ def _mellin(bench: Bench, task: str, given: str):
     points, tensor = bench.tensor(np.geomspace(0.5, 256, 512)), bench.tensor(x)
 
     def ours():
-        matrix = mellin_matrix(257, points, points.sqrt())
+        matrix = mellin_matrix(257, points, points.sqrt())[: 13 if "13" in task else None]
         return products(tensor, torch.cat([matrix.real, matrix.imag]).float())
 
     return ours, {

@@ -1,6 +1,6 @@
 """Frames of whole recordings, packed end to end, and the segments that lie in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -97,18 +97,22 @@ class Frames:
         recording = self.recording_of(self.spans[:, :1])
         return indices.clamp(self.offsets[recording], self.offsets[recording + 1] - 1)
 
-    def own_recordings(self) -> Self:
-        """The same selection, less the recordings that it does not touch."""
+    def transformed(self, transform: Callable[[Tensor], Tensor]) -> Self:
+        """The same selection with each frame transformed, less the recordings that it does not
+        touch. Working in blocks saves a copy of all the frames."""
         recording = self.recording_of(self.all_spans[:, 0])
         lengths = self.offsets.diff()
         used = torch.zeros_like(lengths, dtype=torch.bool).index_fill_(
             0, recording[self.rows], True
         )
-        if used.all():
-            return self
+        index = used.repeat_interleave(lengths).nonzero()[:, 0]
+        values = self.values.new_empty(len(index), transform(self.values[:1]).shape[1])
+        size = max((1 << (20 if index.is_cpu else 26)) // self.values.shape[1], 1)
+        for part, out in zip(index.split(size), values.split(size), strict=True):
+            out.copy_(transform(self.values.index_select(0, part)))
         kept, removed = used[recording], (lengths * ~used).cumsum(0)
         return type(self)(
-            self.values[used.repeat_interleave(lengths)],
+            values,
             torch.cat([lengths.new_zeros(1), lengths[used].cumsum(0)]),
             (self.all_spans - removed[recording, None])[kept],
             self.all_durations[kept],

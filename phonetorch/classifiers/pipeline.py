@@ -40,8 +40,7 @@ class Pipeline(Classifier):
     @torch.no_grad()
     def transformed(self, inputs: Tensor | Frames) -> Tensor | Frames:
         if isinstance(inputs, Frames):
-            inputs = inputs.own_recordings()
-            return inputs.with_values(self.transform(inputs.values))
+            return inputs.transformed(self.transform)
         return self.transform(inputs)
 
     def forward(self, speech: Speech) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from phonetorch.data.audio import digest
 from phonetorch.errors import InputError
+from phonetorch.features.convolutions import Convolutions
 from phonetorch.kernels import Linear
 
 
@@ -95,6 +96,8 @@ def _load(source: Source, depth: int, device: torch.device) -> Any:
     for module in network.modules():
         if type(module) is nn.Linear:
             module.__class__ = Linear
+    if device.type == "cpu":
+        network.feature_extractor = Convolutions(network.feature_extractor.conv_layers)
     return network.to(device).eval()
 
 

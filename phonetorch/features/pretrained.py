@@ -9,6 +9,7 @@ from torch import Tensor
 
 from phonetorch.features import encoder
 from phonetorch.features.base import FrontEnd, Recordings, blocks
+from phonetorch.features.convolutions import receptive_field
 from phonetorch.settings import Count, NonNegative, Positive
 
 
@@ -43,8 +44,7 @@ class Pretrained(FrontEnd):
 
     @property
     def reach(self) -> tuple[int, int]:
-        kernels, strides = self.source.kernels, self.source.strides
-        field = 1 + sum((size - 1) * math.prod(strides[:i]) for i, size in enumerate(kernels))
+        field = receptive_field(self.source.kernels, self.source.strides)
         return field // 2, field - field // 2
 
     def analyse(self, signal: Tensor) -> Tensor:

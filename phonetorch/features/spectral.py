@@ -63,6 +63,7 @@ class Spectral(FrontEnd):
         self.projection = self.constant(weights)
         # A weight for each square, real and imaginary, is quicker than adding them up first.
         self.doubled = self.constant(weights.repeat_interleave(2, 1))
+        self.patches = _patches(self.doubled)
         self.floor = self.constant(FLOOR * weights.sum(1, keepdim=True))
 
     def analyse(self, signal: Tensor) -> Tensor:
@@ -75,8 +76,24 @@ class Spectral(FrontEnd):
         for part in frames.split(block):
             torch.mul(part, self.hamming, out=padded[: len(part), : self.size])
             squares = torch.view_as_real(torch.fft.rfft(padded[: len(part)])).square_()
-            sums.append(products(self.doubled, squares.flatten(1)))
+            sums.append(self._sums(squares.flatten(1)))
         return self.finish(torch.cat(sums, 1).add_(self.floor)).T.contiguous()
+
+    def _sums(self, squares: Tensor) -> Tensor:
+        if not self.patches:
+            return products(self.doubled, squares)
+        return torch.cat([self.doubled[a, b] @ squares[:, b].T for a, b in self.patches])
+
+
+def _patches(weights: Tensor, rows: int = 8) -> list[tuple[slice, slice]]:
+    """Rectangles that hold all of a filter bank's weights, or none if they would save little."""
+    patches, area = [], 0
+    for top in range(0, len(weights), rows):
+        band = weights[top : top + rows]
+        used = band.any(0).nonzero()[:, 0].tolist() or [0]
+        patches.append((slice(top, top + rows), slice(used[0], used[-1] + 1)))
+        area += band[:, patches[-1][1]].numel()
+    return patches if area < weights.numel() / 2 else []
 
 
 def fast_length(samples: int) -> int:

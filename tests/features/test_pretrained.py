@@ -6,6 +6,7 @@ import torch
 
 from phonetorch import InputError
 from phonetorch.features import Pretrained
+from phonetorch.features.convolutions import Convolutions
 
 WAVE = np.random.default_rng(0).normal(0, 0.1, 40_000).astype(np.float32)
 
@@ -27,6 +28,24 @@ def test_layers_are_those_of_the_whole_encoder(tiny_encoder, tmp_path, device, s
     front_end = Pretrained(encoder=str(folder), layers=[1, 2]).to(device)
     torch.testing.assert_close(front_end(WAVE[None]).cpu(), expected, atol=2e-3, rtol=0)
     assert not front_end.state_dict()
+
+
+@pytest.mark.parametrize("samples", [400, 32_079, 32_400, 40_000])
+@pytest.mark.parametrize("family", ["wav2vec2", "hubert", "wavlm", "data2vec-audio", "sew"])
+@torch.no_grad()
+def test_convolutions_in_blocks_equal_the_encoders_own(family, samples):
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(
+        family, hidden_size=48, intermediate_size=8, num_hidden_layers=1, conv_bias=True
+    )
+    config.conv_dim = [8] * len(config.conv_dim)
+    whole = transformers.AutoModel.from_config(config).feature_extractor.eval()
+    for parameter in whole.parameters():
+        parameter.add_(torch.randn_like(parameter), alpha=0.1)
+    signal = torch.from_numpy(WAVE[None, :samples]) * 10 + 0.5
+    blocks = Convolutions(whole.conv_layers)(signal)
+    torch.testing.assert_close(blocks, whole(signal), atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
