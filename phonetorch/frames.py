@@ -97,23 +97,31 @@ class Frames:
         recording = self.recording_of(self.spans[:, :1])
         return indices.clamp(self.offsets[recording], self.offsets[recording + 1] - 1)
 
-    def transformed(self, transform: Callable[[Tensor], Tensor]) -> Self:
-        """The same selection with each frame transformed, less the recordings that it does not
-        touch. Working in blocks saves a copy of all the frames."""
+    def mapped(self, function: Callable[[Tensor, Tensor], Tensor]) -> Self:
+        """The same selection with new values, less the recordings that it does not touch.
+
+        Args:
+            function: From some recordings' values and lengths to their new values. It gets a few
+                at a time, so that what it makes on the way is never held for the whole corpus.
+        """
         recording = self.recording_of(self.all_spans[:, 0])
         lengths = self.offsets.diff()
         used = torch.zeros_like(lengths, dtype=torch.bool).index_fill_(
             0, recording[self.rows], True
         )
-        index = used.repeat_interleave(lengths).nonzero()[:, 0]
-        values = self.values.new_empty(len(index), transform(self.values[:1]).shape[1])
-        size = max((1 << (20 if index.is_cpu else 26)) // self.values.shape[1], 1)
-        for part, out in zip(index.split(size), values.split(size), strict=True):
-            out.copy_(transform(self.values.index_select(0, part)))
         kept, removed = used[recording], (lengths * ~used).cumsum(0)
+        starts, lengths = self.offsets[:-1][used], lengths[used]
+        width = function(self.values[:1], lengths.new_ones(1)).shape[1]
+        values, done = self.values.new_empty(int(lengths.sum()), width), 0
+        budget = (1 << (19 if values.is_cpu else 26)) // self.values.shape[1] + 1
+        for part in runs_within(lengths, budget):
+            run, position = unroll(lengths[part])
+            block = self.values.index_select(0, starts[part][run] + position)
+            values[done : done + len(block)] = function(block, lengths[part])
+            done += len(block)
         return type(self)(
             values,
-            torch.cat([lengths.new_zeros(1), lengths[used].cumsum(0)]),
+            torch.cat([lengths.new_zeros(1), lengths.cumsum(0)]),
             (self.all_spans - removed[recording, None])[kept],
             self.all_durations[kept],
             (kept.cumsum(0) - 1)[self.rows],

@@ -29,19 +29,22 @@ class Pipeline(Classifier):
     def pipelines(self) -> list["Pipeline"]:
         return [self]
 
+    @property
+    def deltas(self) -> int:
+        return self.model.default_deltas if self.features.deltas is None else self.features.deltas
+
     def inputs(self, speech: Speech) -> Tensor | Frames:
         """What the transform takes: pooled vectors or, for a frame model, frames."""
-        given = self.features.deltas
-        deltas = self.model.default_deltas if given is None else given
         if self.model.takes_frames:
-            return speech.frames(self.features, deltas)
-        return speech.vectors(self.features, deltas, self.pooling)
+            return speech.frames(self.features, self.deltas)
+        return speech.vectors(self.features, self.deltas, self.pooling)
 
     @torch.no_grad()
-    def transformed(self, inputs: Tensor | Frames) -> Tensor | Frames:
-        if isinstance(inputs, Frames):
-            return inputs.transformed(self.transform)
-        return self.transform(inputs)
+    def transformed(self, speech: Speech) -> Tensor | Frames:
+        """What the model takes."""
+        if self.model.takes_frames:
+            return speech.frames(self.features, self.deltas, self.transform)
+        return self.transform(self.inputs(speech))
 
     def forward(self, speech: Speech) -> Tensor:
-        return self.model(self.transformed(self.inputs(speech)))
+        return self.model(self.transformed(speech))

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from phonetorch.data.records import Utterance
 from phonetorch.features.base import FrontEnd
@@ -46,12 +46,23 @@ class Speech:
         selection.rows = self.rows[torch.as_tensor(rows, device="cpu")]
         return selection
 
-    def frames(self, front_end: FrontEnd, deltas: int = 0) -> Frames:
-        return self._all_frames(front_end, deltas)[self.rows.to(front_end.device)]
+    def frames(
+        self, front_end: FrontEnd, deltas: int = 0, transform: nn.Module | None = None
+    ) -> Frames:
+        """Only static frames are kept: deltas are quick to make, and treble the memory."""
+        frames = self._static(front_end)[self.rows.to(front_end.device)]
+        if not deltas and transform is None:
+            return frames
+        finish = transform or nn.Identity()
+        return frames.mapped(lambda values, lengths: finish(with_deltas(values, lengths, deltas)))
 
     def vectors(self, front_end: FrontEnd, deltas: int, pooling: Pooling) -> Tensor:
-        key = front_end, front_end.device, deltas, pooling
-        pooled = self._once(key, lambda: pooling(self._all_frames(front_end, deltas)))
+        def compute() -> Tensor:
+            frames = self._static(front_end)
+            values = with_deltas(frames.values, frames.offsets.diff(), deltas)
+            return pooling(frames.with_values(values))
+
+        pooled = self._once((front_end, front_end.device, deltas, pooling), compute)
         return pooled.index_select(0, self.rows.to(pooled.device))
 
     def forget_all_but(self, front_ends: Sequence[FrontEnd]) -> None:
@@ -66,7 +77,7 @@ class Speech:
             self._memory[name] = compute()
         return self._memory[name]
 
-    def _all_frames(self, front_end: FrontEnd, deltas: int) -> Frames:
+    def _static(self, front_end: FrontEnd) -> Frames:
         def compute() -> Frames:
             with torch.device("cpu"):
                 static = replace(front_end, deltas=0, normalize="none").to(front_end.device)
@@ -75,9 +86,9 @@ class Speech:
             frames = self.locate(values, lengths, static.input_rate / static.step)
             if front_end.normalize in ("recording", "speaker"):
                 values = self._centred(frames, front_end.normalize == "speaker")
-            return frames.with_values(with_deltas(values, lengths, deltas))
+            return frames.with_values(values)
 
-        return self._once((front_end, front_end.device, deltas), compute)
+        return self._once((front_end, front_end.device, "located"), compute)
 
     def _extract(self, front_end: FrontEnd) -> State:
         def compute() -> State:

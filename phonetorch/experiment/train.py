@@ -190,7 +190,7 @@ def _write_views(
     """Some transformed vectors, for TensorBoard and for the sweep's report."""
     pipeline = classifier.pipelines()[0]
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:EMBEDDED_POINTS])
-    vectors = pipeline.transformed(pipeline.inputs(material.speech[rows]))
+    vectors = pipeline.transformed(material.speech[rows])
     points = (Mean()(vectors) if isinstance(vectors, Frames) else vectors).double().cpu().numpy()
     labels = [material.corpus.labels[row] for row in rows]
     plane = np.pad(points, [(0, 0), (0, 1)])[:, :2].round(3).tolist()

@@ -67,14 +67,16 @@ class Spectral(FrontEnd):
         self.floor = self.constant(FLOOR * weights.sum(1, keepdim=True))
 
     def analyse(self, signal: Tensor) -> Tensor:
-        emphasised = torch.sub(signal[1:], signal[:-1], alpha=self.preemphasis)
-        frames = emphasised.unfold(0, self.size, self.step)
+        size, step = self.size, self.step
+        frames = (len(signal) - 1 - size) // step + 1
         # On a CPU, blocks that stay in the cache are several times faster than one large batch.
-        block = max((1 << 19) // self.n_fft, 1) if signal.device.type == "cpu" else len(frames)
-        padded = signal.new_zeros(min(block, len(frames)), self.n_fft)
+        block = max((1 << 19) // self.n_fft, 1) if signal.device.type == "cpu" else frames
+        padded = signal.new_zeros(min(block, frames), self.n_fft)
         sums = []
-        for part in frames.split(block):
-            torch.mul(part, self.hamming, out=padded[: len(part), : self.size])
+        for first in range(0, frames, block):
+            piece = signal[first * step : (first + block - 1) * step + size + 1]
+            part = torch.sub(piece[1:], piece[:-1], alpha=self.preemphasis).unfold(0, size, step)
+            torch.mul(part, self.hamming, out=padded[: len(part), :size])
             squares = torch.view_as_real(torch.fft.rfft(padded[: len(part)])).square_()
             sums.append(self._sums(squares.flatten(1)))
         return self.finish(torch.cat(sums, 1).add_(self.floor)).T.contiguous()
@@ -85,7 +87,7 @@ class Spectral(FrontEnd):
         return torch.cat([self.doubled[a, b] @ squares[:, b].T for a, b in self.patches])
 
 
-def _patches(weights: Tensor, rows: int = 8) -> list[tuple[slice, slice]]:
+def _patches(weights: Tensor, rows: int = 10) -> list[tuple[slice, slice]]:
     """Rectangles that hold all of a filter bank's weights, or none if they would save little."""
     patches, area = [], 0
     for top in range(0, len(weights), rows):

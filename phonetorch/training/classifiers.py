@@ -126,24 +126,27 @@ def _fit(
 def _fit_pipeline(
     pipeline: Pipeline, train: Labelled, validation: Labelled | None, job: Job, again: bool
 ) -> Tensor | None:
-    model, transform = pipeline.model, pipeline.transform
-    x = pipeline.inputs(train.speech)
+    model = pipeline.model
     # A network that goes on from its weights needs its input to stay as it was.
     finetuning = again and isinstance(model, Network) and model.finetune > 0
     if not finetuning:
-
-        def compute() -> State:
-            fit_transform(transform, x, train.y, job)
-            return transform.state_dict()
-
-        data = [x.values, x.spans] if isinstance(x, Frames) else [x]
-        transform.load_state_dict(
-            train.speech.recall(transform, [*data, train.y, job.seed], compute)
-        )
-    held = None
-    if validation:
-        held = pipeline.transformed(pipeline.inputs(validation.speech)), validation.y
+        _fit_or_recall_transform(pipeline, train, job)
+    held = (pipeline.transformed(validation.speech), validation.y) if validation else None
     model.labels = np.array(pipeline.classes)
-    if isinstance(model, Network) and isinstance(x, Frames):
-        return fit_model(model, x, train.y, held, job, transform, finetuning)
-    return fit_model(model, pipeline.transformed(x), train.y, held, job, None, finetuning)
+    if isinstance(model, Network) and model.takes_frames:
+        x = pipeline.inputs(train.speech)
+        return fit_model(model, x, train.y, held, job, pipeline.transform, finetuning)
+    return fit_model(
+        model, pipeline.transformed(train.speech), train.y, held, job, None, finetuning
+    )
+
+
+def _fit_or_recall_transform(pipeline: Pipeline, train: Labelled, job: Job) -> None:
+    transform, x = pipeline.transform, pipeline.inputs(train.speech)
+
+    def compute() -> State:
+        fit_transform(transform, x, train.y, job)
+        return transform.state_dict()
+
+    data = [x.values, x.spans] if isinstance(x, Frames) else [x]
+    transform.load_state_dict(train.speech.recall(transform, [*data, train.y, job.seed], compute))

@@ -14,6 +14,8 @@ from phonetorch import InputError, artifact, read_corpus, registry
 from phonetorch.classifiers import Committee, Hierarchy, Pipeline, Speech, speech
 from phonetorch.data import trees
 from phonetorch.features import FBLE, MFCC
+from phonetorch.features.deltas import with_deltas
+from phonetorch.frames import Frames
 from phonetorch.models import SVM
 from phonetorch.pooling import Mean
 from tests.recordings import write, write_audio, write_corpus
@@ -255,3 +257,16 @@ def test_a_full_disk_leaves_the_old_model(tiny_run, tmp_path, monkeypatch):
         phonetorch.save(classifier, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["model.safetensors"]
     assert phonetorch.load(tmp_path).classes == classifier.classes
+
+
+def test_frames_made_in_blocks_equal_those_made_whole():
+    lengths = torch.tensor([9000, 1, 7000, 20_000, 3, 9000])
+    sequences = torch.randn(int(lengths.sum()), 64, generator=torch.Generator().manual_seed(0))
+    frames, rows = (
+        Frames.of_sequences(sequences.split(lengths.tolist())),
+        torch.tensor([5, 0, 3, 4]),
+    )
+    whole = frames.with_values(with_deltas(frames.values, lengths, 2))[rows]
+    blocks = frames[rows].mapped(lambda values, lengths: with_deltas(values, lengths, 2))
+    assert len(blocks.values) == lengths[rows].sum()
+    assert torch.equal(blocks.values[blocks.inside()[0]], whole.values[whole.inside()[0]])
