@@ -3,6 +3,7 @@
 defaults:
   - override /features: logmel
   - override /model: tdnn
+  - override /classifier: with_mlp
 
 features:
   normalize: auto
