@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -196,3 +197,12 @@ def test_commands_import_only_what_they_need(tiny, tiny_run, tmp_path):
         assert "argparse" in modules and "torch" not in modules
     modules = imported_by("predict", tiny_run, tiny / "test", "--out", tmp_path)
     assert "torch" in modules and not modules & {"lightning", "hydra", "numba", "matplotlib"}
+
+
+def test_a_reader_that_leaves_early_causes_no_error_message(tiny):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "phonetorch", "inspect", tiny]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
