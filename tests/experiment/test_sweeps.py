@@ -38,7 +38,7 @@ def test_a_sweep_shares_work_and_a_second_run_does_only_what_is_missing(command,
     printed = command("train", *GRID, *where)
     # LDA is fitted once without the validation speakers, and once with them.
     assert calls == ["features", "lda", "lda"]
-    assert "2 test speakers are too few" in printed and len(results("sweep")) == 4
+    assert "Too few test speakers (2)" in printed and len(results("sweep")) == 4
     before = written("sweep")
     command("train", "-m", "transform=pca,none,lda", "model=gmm,svm", *where)
     assert before.items() < written("sweep").items() and len(results("sweep")) == 6
