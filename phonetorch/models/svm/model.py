@@ -109,7 +109,7 @@ class SVM(Model):
         return (sums - sums.transpose(0, 1)).add_(self.bias[..., None])
 
     def scores(self, x: Tensor) -> Tensor:
-        rows = min(1024, (1 << 22) // self.classes**2 + 64) if x.is_cpu else 8192
+        rows = min(2048, (1 << 22) // self.classes**2 + 64) if x.is_cpu else 8192
         return torch.cat([self._couple(self.margins(block)) for block in x.split(rows)])
 
     def _couple(self, margins: Tensor) -> Tensor:
