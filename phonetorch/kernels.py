@@ -21,9 +21,16 @@ def products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     large = a.numel() * len(b) > 1 << 20
     learning = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
     plain = a.is_cpu and a.dtype == torch.float32 and not learning
-    if ONEDNN and large and plain:
+    if b.is_mkldnn or (ONEDNN and large and plain):
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
     return torch.nn.functional.linear(a, b, bias)
+
+
+def packed(rows: Tensor) -> Tensor:
+    """Rows for many calls of `products` as its `b`, laid out once in the way that oneDNN wants."""
+    if ONEDNN and rows.is_cpu and rows.dtype == torch.float32 and len(rows) > 128:
+        return torch.ops.mkldnn._reorder_linear_weight(rows, 256)
+    return rows
 
 
 def padded(rows: Tensor) -> Tensor:
@@ -34,7 +41,8 @@ def padded(rows: Tensor) -> Tensor:
     if not (ONEDNN and rows.is_cpu):
         return rows
     step = max(1 << len(rows).bit_length() >> 3, 32)
-    return torch.cat([rows, rows.new_zeros(-len(rows) % step, *rows.shape[1:])])
+    missing = -len(rows) % step
+    return torch.cat([rows, rows.new_zeros(missing, *rows.shape[1:])]) if missing else rows
 
 
 class Linear(torch.nn.Linear):
@@ -57,6 +65,10 @@ def exact_float32() -> Iterator[None]:
             backend.fp32_precision = precision
 
 
+def _squared_norms(x: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(x, dim=1, keepdim=True).square()
+
+
 @dataclass(frozen=True)
 class Kernel:
     """A kernel as one matrix product of prepared rows, and one elementwise function."""
@@ -72,7 +84,8 @@ class Kernel:
         one = x.new_ones(len(x), 1)
         if self.kind == "poly":
             return torch.cat([self.gamma * x, self.coef0 * one], 1)
-        return torch.cat([2 * x, -x.square().sum(1, True), one], 1).mul_(self.gamma / math.log(2))
+        halves = torch.cat([-_squared_norms(x), one], 1) / 2
+        return torch.cat([x, halves], 1).mul_(2 * self.gamma / math.log(2))
 
     def right(self, x: Tensor) -> Tensor:
         if self.kind == "linear":
@@ -80,7 +93,16 @@ class Kernel:
         one = x.new_ones(len(x), 1)
         if self.kind == "poly":
             return torch.cat([x, one], 1)
-        return torch.cat([x, one, -x.square().sum(1, True)], 1)
+        return torch.cat([x, one, -_squared_norms(x)], 1)
+
+    def diagonal(self, x: Tensor) -> Tensor:
+        """Each row's value against itself."""
+        if self.kind == "rbf":
+            return x.new_ones(len(x))
+        squares = _squared_norms(x)[:, 0]
+        return (
+            (self.gamma * squares + self.coef0) ** self.degree if self.kind == "poly" else squares
+        )
 
     def finish(self, product: Tensor, out: Tensor | None = None) -> Tensor:
         """Turn products of left and right rows into kernel values, by default in place."""

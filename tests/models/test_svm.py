@@ -40,7 +40,7 @@ def loop(request, monkeypatch):
     from phonetorch.models.svm import smo_cuda
 
     monkeypatch.setattr(solver, "inner_loop", lambda device: smo_cuda.run)
-    monkeypatch.setattr(solver, "LEAST_ROWS", 4)
+    monkeypatch.setattr("phonetorch.models.svm.rows.LEAST_ROWS", 4)
     return "cpu", 27
 
 

@@ -1,6 +1,7 @@
 """The SVM as a model: settings, support vectors, voting and probabilities."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -8,10 +9,12 @@ import torch
 from torch import Tensor
 
 from phonetorch.errors import InputError, listing
-from phonetorch.kernels import Kernel, exact_float32, padded, products
+from phonetorch.kernels import Kernel, exact_float32
 from phonetorch.models.base import Model
 from phonetorch.models.calibration import promote
+from phonetorch.models.svm.sums import PairSums
 from phonetorch.settings import Count, Positive
+from phonetorch.threads import ordered_map, shared_cores
 
 # The slope of the sigmoid that turns a pair's margin into odds, before calibration.
 SHARPNESS = 3.0
@@ -96,21 +99,26 @@ class SVM(Model):
 
     def margins(self, x: Tensor) -> Tensor:
         """The decision value of each class a over each class b, shape (a, b, rows)."""
-        kernel, counts = self._kernel(), self.counts.tolist()
-        with exact_float32():
-            left = kernel.left(padded(x - self.centre))
-            sums = x.new_zeros(self.classes, self.classes, len(x))
-            size = 1024 if x.is_cpu else 1 << 15
-            owned = zip(self.support.split(counts), self.alphas.split(counts), strict=True)
-            for total, (support, alphas) in zip(sums, owned, strict=True):
-                for vectors, weights in zip(support.split(size), alphas.split(size), strict=True):
-                    values = kernel.block(left, kernel.right(padded(vectors)))
-                    total += products(padded(weights).T.contiguous(), values)[:, : len(x)]
-        return (sums - sums.transpose(0, 1)).add_(self.bias[..., None])
+        return torch.cat(self._from_margins(x, lambda margins: margins), 2)
 
     def scores(self, x: Tensor) -> Tensor:
-        rows = min(2048, (1 << 22) // self.classes**2 + 64) if x.is_cpu else 8192
-        return torch.cat([self._couple(self.margins(block)) for block in x.split(rows)])
+        return torch.cat(self._from_margins(x, self._couple))
+
+    def _from_margins(self, x: Tensor, use: Callable[[Tensor], Tensor]) -> list[Tensor]:
+        """What `use` makes of each block's margins. On a CPU, each core takes whole blocks."""
+        blocks = x.detach().split(min(256, (1 << 22) // self.classes**2 + 32) if x.is_cpu else 8192)
+        worthwhile = min(len(blocks), len(x) * len(self.support) >> 21) if x.is_cpu else 1
+
+        def work(block: Tensor) -> Tensor:
+            total = sums(block - self.centre)
+            return use((total - total.transpose(0, 1)).add_(self.bias[..., None]))
+
+        with exact_float32():
+            sums = PairSums(self._kernel(), self.support, self.counts, self.alphas)
+            with shared_cores(worthwhile) as workers:
+                if workers > 1:
+                    return list(ordered_map(work, blocks, workers))
+                return [work(block) for block in blocks]
 
     def _couple(self, margins: Tensor) -> Tensor:
         """Pairwise odds to class scores (Price and others, 1995), led by the vote's winner."""

@@ -1,14 +1,23 @@
 """Kernel rows, computed when they are first needed and held within a memory budget."""
 
+from collections.abc import Iterator
 from copy import copy
+from itertools import groupby
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from phonetorch.errors import InputError
 from phonetorch.frames import starts_of
-from phonetorch.kernels import Kernel, padded, products
+from phonetorch.kernels import Kernel, packed, padded, products
+
+# Rows are padded to whole cache lines, so that each begins at one.
+LANES = 16
+# Whatever the budget, there is room for this many rows of the largest pair.
+LEAST_ROWS = 16
+LENT_VALUES = 1 << 21
 
 
 class KernelRows:
@@ -18,27 +27,34 @@ class KernelRows:
     are computed first and kept. A row against another class serves one pair.
 
     Attributes:
+        lengths: Of a row against each class, with its padding.
         values: All rows, end to end.
         address: Where row i against class c begins in `values`, or -1, shape (classes, rows).
     """
 
     def __init__(self, kernel: Kernel, x: Tensor, sizes: Tensor, capacity: int) -> None:
         self.kernel, self.sizes, self.starts = kernel, sizes, starts_of(sizes)
-        self.left, right = kernel.left(x), kernel.right(x)
-        self.right = [(len(own), padded(own)) for own in right.split(sizes.tolist())]
+        self.lengths = sizes + -sizes % LANES
+        self.left, self.diagonal = kernel.left(x), kernel.diagonal(x)
         self.own_left = self.left.split(sizes.tolist())
-        self.diagonal = kernel.finish((self.left * right).sum(1))
+        self.right = [
+            packed(kernel.right(pad(own, (0, 0, 0, -len(own) % LANES))))
+            for own in x.split(sizes.tolist())
+        ]
         if not self.diagonal.abs().max() < 1e30:
             raise InputError("The SVM's kernel overflows. Standardise the input, or lower gamma.")
-        capacity = min(capacity, torch.get_num_threads() * len(x) ** 2)
+        capacity = min(capacity, torch.get_num_threads() * int(self.lengths.sum()) ** 2)
+        capacity = max(capacity, 4 * LEAST_ROWS * int(self.lengths.max()))
         # NumPy asks the system for huge pages, which are several times cheaper to touch.
         self.values = (
             torch.from_numpy(np.empty(capacity, np.float32)) if x.is_cpu else x.new_empty(capacity)
         )
         self.address = torch.full((len(sizes), len(x)), -1, device=x.device)
-        self.used, self.kept, self.end = 0, 0, capacity
+        self.used = self.kept = -self.values.data_ptr() // 4 % LANES
+        self.end = capacity
         self._loose: list[Tensor] = []
-        if len(sizes) > 2 and int(sizes.square().sum()) <= capacity // 2:
+        self.shares = len(sizes) > 2 and int(self.lengths.square().sum()) <= capacity // 2
+        if self.shares:
             self.fetch(torch.repeat_interleave(sizes), torch.arange(len(x), device=x.device))
             self.kept, self._loose = self.used, []
 
@@ -48,7 +64,7 @@ class KernelRows:
 
     def divided(self, parts: int) -> list["KernelRows"]:
         """Stores that share the kept rows, and have a part of the remaining room each."""
-        stores, room = [copy(self) for _ in range(parts)], self.room // parts
+        stores, room = [copy(self) for _ in range(parts)], self.room // parts // LANES * LANES
         for index, store in enumerate(stores):
             store.used = store.kept = self.kept + index * room
             store.end, store._loose = store.used + room, []
@@ -60,16 +76,37 @@ class KernelRows:
             self.address.view(-1)[keys] = -1
         self.used, self._loose = self.kept, []
 
-    def lend(self, a: int, b: int) -> int:
-        """Compute class a's rows against class b, and say where. The next call overwrites them."""
-        self._write(padded(self.own_left[a]), len(self.own_left[a]), b)
-        return self.used
+    def lend(self, pairs: list[list[int]]) -> Iterator[tuple[int, int]]:
+        """Compute each pair's second class against its first, to last until the next is asked for.
 
-    def _write(self, left: Tensor, count: int, against: int) -> int:
-        """Put the first `count` of these rows after those in use. Returns the values written."""
-        size, right = self.right[against]
-        out = self.values[self.used : self.used + count * size].view(count, size)
-        return self.kernel.finish(products(left, right)[:count, :size], out).numel()
+        Yields:
+            Where that block begins, and where there is room for its transpose.
+        """
+        sizes, lengths = self.sizes.tolist(), self.lengths.tolist()
+        for a, group in groupby(pairs, lambda pair: pair[0]):
+            others = [b for _, b in group]
+            while others:
+                largest = lengths[a] * max(lengths[b] for b in others)
+                count = max(min(LENT_VALUES, self.room // 2) // largest, 1)
+                batch, others = others[:count], others[count:]
+                start = self.used
+                end = self._write(torch.cat([self.own_left[b] for b in batch]), a, start)
+                for b in batch:
+                    yield start, end
+                    start += sizes[b] * lengths[a]
+
+    def _write(self, left: Tensor, against: int, start: int) -> int:
+        """Put these rows' values at `start`, and say where they end."""
+        right = self.right[against]
+        length = len(right)
+        out = self.values[start : start + len(left) * length].view(-1, length)
+        step = max(1 << (20 if left.is_cpu else 26) >> length.bit_length(), 128)
+        for part, into in zip(left.split(step), out.split(step), strict=True):
+            if right.is_mkldnn:
+                self.kernel.finish(products(padded(part), right)[: len(into)], into)
+            else:
+                self.kernel.finish(torch.mm(part, right.T, out=into))
+        return start + out.numel()
 
     def fetch(self, classes: Tensor, rows: Tensor) -> bool:
         """Compute those of these rows that are missing. If they do not fit, only return False."""
@@ -77,16 +114,13 @@ class KernelRows:
         keys = classes * count + rows
         keys = keys[address[keys] < 0].unique()
         classes, rows = keys // count, keys % count
-        lengths = self.sizes[classes]
+        lengths = self.lengths[classes]
         if int(lengths.sum()) > self.room:
             return False
         address[keys] = self.used + starts_of(lengths)
         self._loose.append(keys)
         wanted = torch.bincount(classes, minlength=len(self.right)).tolist()
         for against, own in enumerate(rows.split(wanted)):
-            size = self.right[against][0]
-            for part in own.split(max(1 << (20 if rows.is_cpu else 26) >> size.bit_length(), 64)):
-                if len(part):
-                    left = self.left.index_select(0, padded(part))
-                    self.used += self._write(left, len(part), against)
+            if wanted[against]:
+                self.used = self._write(self.left.index_select(0, own), against, self.used)
         return True

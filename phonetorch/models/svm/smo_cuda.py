@@ -9,11 +9,12 @@ import triton.language as tl
 from torch import Tensor
 
 from phonetorch.models.svm.rows import KernelRows
-from phonetorch.models.svm.wave import Wave
+from phonetorch.models.svm.wave import OVERSHOOT, Wave
 
 # A launch returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_LAUNCH = 1 << 29
 LARGEST_BLOCK = 4096
+STEP_FACTOR = tl.constexpr(OVERSHOOT)
 
 
 def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
@@ -134,7 +135,7 @@ def smo(
             beta_i, high_i = tl.load(beta + at_i), tl.load(high + at_i)
             beta_j, low_j = tl.load(beta + at_j), tl.load(low + at_j)
             room = tl.minimum(high_i - beta_i, beta_j - low_j)
-            step = tl.minimum((top - tl.load(gradient + at_j)) / curvature, room)
+            step = tl.minimum((top - tl.load(gradient + at_j)) * STEP_FACTOR / curvature, room)
             # Every warp must have read the old values before any writes the new.
             tl.debug_barrier()
             tl.store(beta + at_i, tl.where(step == high_i - beta_i, high_i, beta_i + step))

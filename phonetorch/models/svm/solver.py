@@ -23,8 +23,6 @@ from phonetorch.models.svm.wave import Wave
 from phonetorch.progress import progress
 from phonetorch.threads import shared_cores
 
-# Whatever the budget, there is room for this many rows of the largest pair.
-LEAST_ROWS = 16
 FIRST_ROWS = 48
 CLASSES_A_GROUP = 13
 CPU_WAVE_VALUES = 1 << 27
@@ -74,8 +72,7 @@ class Solver:
         if not (x.is_cuda and find_spec("triton")):
             x, sizes, bounds = x.cpu(), sizes.cpu(), bounds.cpu()
         budget = gigabytes * 1e9 if gigabytes else default_budget(x.device)
-        capacity = max(int(budget / 4), 4 * LEAST_ROWS * int(sizes.max()))
-        self.rows, self.bounds = KernelRows(kernel, x, sizes, capacity), bounds
+        self.rows, self.bounds = KernelRows(kernel, x, sizes, int(budget / 4)), bounds
         self.loop = inner_loop(x.device)
         square = bounds.new_zeros(len(sizes), len(sizes))
         self.solution = Solution(
@@ -84,10 +81,10 @@ class Solver:
 
     def solve(self, tolerance: float, max_iterations: int | None) -> Solution:
         """On a CPU, each core takes whole waves."""
-        sizes = self.rows.sizes
+        lengths = self.rows.lengths
         # Workers can only keep out of each other's way if the rows that pairs share are kept.
-        room_for = self.rows.room // int(sizes.topk(2)[0].prod())
-        with shared_cores(room_for if self.rows.kept and sizes.is_cpu else 1) as workers:
+        room_for = self.rows.room // int(lengths.topk(2)[0].prod())
+        with shared_cores(room_for if self.rows.shares and lengths.is_cpu else 1) as workers:
             self._solve(self.rows.divided(workers), tolerance, max_iterations)
         return Solution(*(part.to(self.device) for part in vars(self.solution).values()))
 
@@ -99,7 +96,8 @@ class Solver:
         if sizes.is_cpu:
             # About two waves for each worker, since a pair needs up to twice its product of sizes.
             most = min(most, CPU_WAVE_VALUES, max(total // len(stores), 1 << 22))
-        waves, stopped = iter(self._waves(most)), Event()
+        plan, stopped = self._waves(most), Event()
+        waves = iter(plan)
         done: dict[tuple[int, int], int] = {}
 
         def work(rows: KernelRows) -> None:
@@ -115,7 +113,7 @@ class Solver:
         pool = ThreadPoolExecutor(initializer=torch.get_num_threads)
         with progress("SVM", total) as show, pool:
             try:
-                helpers = [pool.submit(work, rows) for rows in stores[1:]]
+                helpers = [pool.submit(work, rows) for rows in stores[1 : len(plan)]]
                 work(stores[0])
                 for helper in helpers:
                     helper.result()
@@ -124,14 +122,14 @@ class Solver:
 
     def _waves(self, most: int) -> list[list[tuple[int, int]]]:
         """Pairs whose rows hold `most` values even if all are needed. A larger one goes alone."""
-        sizes = self.rows.sizes.tolist()
+        sizes = self.rows.lengths.tolist()
         by_size = sorted(range(len(sizes)), key=lambda c: -sizes[c])
         # Pairs from two groups of like size need little padding, and few matrix products.
         group = {c: rank // CLASSES_A_GROUP * self.bounds.is_cpu for rank, c in enumerate(by_size)}
         waves: list[list[tuple[int, int]]] = []
         needed, groups = 0, (-1, -1)
         for a, b in sorted(combinations(by_size, 2), key=lambda p: (group[p[0]], group[p[1]])):
-            need = 2 * sizes[a] * sizes[b] if self.rows.kept else (sizes[a] + sizes[b]) ** 2
+            need = 2 * sizes[a] * sizes[b] if self.rows.shares else (sizes[a] + sizes[b]) ** 2
             if needed + need > most or groups != (group[a], group[b]):
                 waves.append([])
                 needed, groups = 0, (group[a], group[b])
@@ -150,10 +148,9 @@ class Solver:
         sizes = rows.sizes[wave.classes]
         limit = (500 * sizes.sum(1)).clamp(min=1_000_000)
         limit = limit.fill_(max_iterations) if max_iterations else limit
-        if sizes.is_cpu and rows.kept and sizes.prod(1).max() <= min(MOST_WHOLE_VALUES, rows.room):
-            wave.ready.copy_(wave.low < wave.high)
+        small = min(MOST_WHOLE_VALUES, rows.room // 2)
+        if sizes.is_cpu and rows.shares and rows.lengths[wave.classes].prod(1).max() <= small:
             self.loop(wave, rows, torch.full_like(wave.bias, 0.9 * tolerance), limit, whole=True)
-            wave.ready.zero_()
         while True:
             rising, falling = wave.extremes()
             top, bottom = rising.amax((1, 2)), -falling.amax((1, 2))
@@ -172,8 +169,8 @@ class Solver:
             yield int(sizes.prod(1).sum()), float(gap.max())
             crowded = wave.admit(rows, rising, falling, quota)
             # While many rows are still missing, solving precisely among the rest is wasted.
-            self.loop(wave, rows, (crowded * gap / 10).clamp(min=0.9 * tolerance), limit)
-            quota = min(quota * 2, max(width // 20, 2 * FIRST_ROWS))
+            self.loop(wave, rows, (crowded * gap / 5).clamp(min=0.9 * tolerance), limit)
+            quota = min(quota * 2, max(width // 30, 2 * FIRST_ROWS))
 
     def _record(self, wave: Wave, middle: Tensor, unfinished: Tensor) -> None:
         a, b = wave.classes.unbind(1)

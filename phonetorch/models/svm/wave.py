@@ -11,6 +11,8 @@ from phonetorch.models.svm.rows import KernelRows
 NEAR = 0.015
 # Members this far from violating are set aside until they come near again.
 DISTANT = 0.05
+# Stepping past each line's optimum saves up to a third of the steps. Any factor under 2 converges.
+OVERSHOOT = 1.2
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Wave:
         gradient: y - K beta, for every member, whether its rows are at hand or not.
         low: The least beta. It equals `high` in the padding.
         ready: Whether a member's kernel rows are at hand. The inner loop moves only these.
+        urgency: A running mean of a member's violation. Early solutions swing about, and this
+            foretells the support vectors better than the latest does.
         bias: The middle of the ready members' extreme gradients, set by the inner loop.
         iterations: Counted up by the inner loop.
     """
@@ -35,13 +39,15 @@ class Wave:
     low: Tensor
     high: Tensor
     ready: Tensor
+    urgency: Tensor
     bias: Tensor
     iterations: Tensor
 
     @classmethod
     def of(cls, classes: Tensor, rows: KernelRows, bounds: Tensor) -> "Wave":
-        sizes = rows.sizes[classes]
-        present = torch.arange(int(sizes.max()), device=sizes.device) < sizes[..., None]
+        sizes, width = rows.sizes[classes], int(rows.lengths[classes].max())
+        member = torch.arange(width, device=sizes.device)
+        present = member < sizes[..., None]
         y = bounds.new_tensor([[1.0], [-1.0]])
         limit = y * bounds[classes][..., None] * present
         return cls(
@@ -51,6 +57,8 @@ class Wave:
             limit.clamp(max=0),
             limit.clamp(min=0),
             torch.zeros_like(present),
+            # At first all violate alike. The golden ratio spreads the choice over the speakers.
+            (member * 0.618034 % 1 / 1000).expand(present.shape),
             bounds.new_zeros(len(classes)),
             sizes.new_zeros(len(classes)),
         )
@@ -59,6 +67,9 @@ class Wave:
         return len(self.classes)
 
     def __getitem__(self, pairs: Tensor) -> "Wave":
+        """The wave of these ascending pairs."""
+        if len(pairs) == len(self):
+            return self
         return Wave(*(getattr(self, f.name).index_select(0, pairs) for f in fields(self)))
 
     def extremes(self) -> tuple[Tensor, Tensor]:
@@ -70,28 +81,33 @@ class Wave:
         """Make ready up to `quota` more members of each class: those that violate most.
 
         Returns:
-            Whether each pair took in so many that its solution is still far off.
+            Whether each pair took in or left out so many that its solution is still far off.
         """
         bias = self.bias[:, None, None]
         violation = torch.maximum(rising - bias, falling + bias).float()
         self.ready &= violation > -DISTANT
+        self.urgency = (self.urgency + violation) / 2
+        wanted = (violation > -NEAR) & ~self.ready
+        rank = self.urgency.where(wanted, -torch.inf)
         # The worst two always take part, so every round gains.
-        for extreme in rising, falling:
-            violation.flatten(1).scatter_(1, extreme.flatten(1).argmax(1, True), torch.inf)
+        worst = torch.stack([side.flatten(1).argmax(1) for side in (rising, falling)], 1)
+        for order in rank, violation:
+            order.flatten(1).scatter_(1, worst, torch.inf)
         before = self.ready.sum((1, 2))
-        if self._fetch(rows, violation.masked_fill(self.ready, -torch.inf), quota, -NEAR):
-            return self.ready.sum((1, 2)) > 1.25 * before
+        if self._fetch(rows, rank, quota):
+            waiting = (wanted & ~self.ready).any((1, 2))
+            return waiting | (self.ready.sum((1, 2)) > 1.25 * before)
         # Memory is full, so start again. The gradient is whole, and only the rows are lost.
         rows.clear()
         self.ready.zero_()
-        members = int(rows.sizes[self.classes].sum())
-        self._fetch(rows, violation, max(rows.room // (3 * members), 2), -torch.inf)
+        members = int(rows.lengths[self.classes].sum())
+        self._fetch(rows, violation, max(rows.room // (3 * members), 2))
         return torch.ones_like(before)
 
-    def _fetch(self, rows: KernelRows, violation: Tensor, quota: int, least: float) -> bool:
-        worst, member = violation.topk(min(quota, violation.shape[2]), sorted=False)
-        pair, side, rank = (worst > least).nonzero().unbind(1)
-        member = member[pair, side, rank]
+    def _fetch(self, rows: KernelRows, rank: Tensor, quota: int) -> bool:
+        highest, member = rank.topk(min(quota, rank.shape[2]), sorted=False)
+        pair, side, place = (highest > -torch.inf).nonzero().unbind(1)
+        member = member[pair, side, place]
         row = rows.starts[self.classes[pair, side]] + member
         if not rows.fetch(self.classes[pair].T.flatten(), row.repeat(2)):
             return False
