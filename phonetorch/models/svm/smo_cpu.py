@@ -19,7 +19,7 @@ from numpy import uint64 as u64
 from torch import Tensor
 
 from phonetorch.models.svm.rows import LANES, KernelRows
-from phonetorch.models.svm.wave import OVERSHOOT, Wave
+from phonetorch.models.svm.wave import OVERSHOOT, OVERSHOT_STEPS, Wave
 
 # A call returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_CALL = 1 << 31
@@ -285,7 +285,8 @@ def _smo(
         k_ij = values[address[0, i] + j if j < split else address[1, i] + j - split]
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         curvature = max(d_i + diagonal[j] - 2.0 * k_ij, 1e-12)
-        step = min(OVERSHOOT * (g_i - g[j]) / curvature, room_i, room_j)
+        factor = OVERSHOOT if steps < OVERSHOT_STEPS * n else 1.0
+        step = min(factor * (g_i - g[j]) / curvature, room_i, room_j)
         beta[i] = high[i] if step == room_i else beta[i] + step
         beta[j] = low[j] if step == room_j else beta[j] - step
         cannot_rise[i], cannot_fall[i] = FAR if beta[i] >= high[i] else f32(0), f32(0)

@@ -9,12 +9,12 @@ import triton.language as tl
 from torch import Tensor
 
 from phonetorch.models.svm.rows import KernelRows
-from phonetorch.models.svm.wave import OVERSHOOT, Wave
+from phonetorch.models.svm.wave import OVERSHOOT, OVERSHOT_STEPS, Wave
 
 # A launch returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_LAUNCH = 1 << 29
 LARGEST_BLOCK = 4096
-STEP_FACTOR = tl.constexpr(OVERSHOOT)
+EARLY_FACTOR, EARLY_STEPS = tl.constexpr(OVERSHOOT), tl.constexpr(OVERSHOT_STEPS)
 
 
 def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
@@ -135,7 +135,8 @@ def smo(
             beta_i, high_i = tl.load(beta + at_i), tl.load(high + at_i)
             beta_j, low_j = tl.load(beta + at_j), tl.load(low + at_j)
             room = tl.minimum(high_i - beta_i, beta_j - low_j)
-            step = tl.minimum((top - tl.load(gradient + at_j)) * STEP_FACTOR / curvature, room)
+            step = (top - tl.load(gradient + at_j)) / curvature
+            step = tl.minimum(tl.where(steps < n * EARLY_STEPS, step * EARLY_FACTOR, step), room)
             # Every warp must have read the old values before any writes the new.
             tl.debug_barrier()
             tl.store(beta + at_i, tl.where(step == high_i - beta_i, high_i, beta_i + step))

@@ -13,6 +13,8 @@ NEAR = 0.015
 DISTANT = 0.05
 # Stepping past each line's optimum saves up to a third of the steps. Any factor under 2 converges.
 OVERSHOOT = 1.2
+# But it can stall a badly conditioned pair, so it ends after this many steps a member.
+OVERSHOT_STEPS = 4
 
 
 @dataclass
@@ -91,8 +93,7 @@ class Wave:
         rank = self.urgency.where(wanted, -torch.inf)
         # The worst two always take part, so every round gains.
         worst = torch.stack([side.flatten(1).argmax(1) for side in (rising, falling)], 1)
-        for order in rank, violation:
-            order.flatten(1).scatter_(1, worst, torch.inf)
+        rank.flatten(1).scatter_(1, worst, torch.inf)
         before = self.ready.sum((1, 2))
         if self._fetch(rows, rank, quota):
             waiting = (wanted & ~self.ready).any((1, 2))
@@ -101,7 +102,9 @@ class Wave:
         rows.clear()
         self.ready.zero_()
         members = int(rows.lengths[self.classes].sum())
-        self._fetch(rows, violation, max(rows.room // (3 * members), 2))
+        # A step needs one member of each kind, so take as many that would rise as would fall.
+        for extreme in rising, falling:
+            self._fetch(rows, extreme, max(rows.room // (5 * members), 1))
         return torch.ones_like(before)
 
     def _fetch(self, rows: KernelRows, rank: Tensor, quota: int) -> bool:
