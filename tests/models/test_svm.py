@@ -17,6 +17,7 @@ from phonetorch.classifiers import Speech
 from phonetorch.features import MFCC
 from phonetorch.models import SVM
 from phonetorch.models.svm import smo_cpu, solver
+from phonetorch.models.svm.rows import KernelRows
 from phonetorch.pooling import Segmental
 from phonetorch.transforms import Standardize
 
@@ -131,9 +132,67 @@ def test_a_pair_that_was_cut_short_goes_on_to_the_same_optimum(monkeypatch):
     assert_matches_libsvm(*blobs(600), "cpu", C=10.0)
 
 
-def test_a_small_compact_store_reaches_the_same_optimum(monkeypatch):
-    monkeypatch.setattr(smo_cpu, "MOST_COMPACT_VALUES", 500)
-    assert_matches_libsvm(*blobs(600), "cpu", C=10.0)
+@pytest.mark.parametrize("settings", KERNELS)
+def test_a_few_members_at_a_time_reach_the_same_optimum(monkeypatch, settings):
+    monkeypatch.setattr(solver, "MOST_WHOLE_VALUES", 0)
+    monkeypatch.setattr(smo_cpu, "MOST_COMPACT_VALUES", 0)
+    assert_matches_libsvm(*blobs(600), "cpu", **settings)
+
+
+@pytest.mark.parametrize("whole", [0, 1 << 22])
+@pytest.mark.parametrize("seed", range(4))
+def test_classes_at_the_edges_of_the_padding_match_libsvm(device, monkeypatch, whole, seed):
+    monkeypatch.setattr(solver, "MOST_WHOLE_VALUES", whole)
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat(range(8), rng.permutation([1, 2, 15, 16, 17, 128, 129, 144])))
+    x = (rng.normal(size=(8, 30))[y] + rng.normal(size=(len(y), 30))).astype(np.float32)
+    assert_matches_libsvm(x, y, x + 0.5, device, C=10.0)
+
+
+def test_a_tight_budget_costs_few_kernel_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.arange(3000) % 2
+    x = rng.normal(size=(3000, 100)) / np.arange(1, 101) ** 0.3 + 0.1 * y[:, None]
+    asked, fetch = [], KernelRows.fetch
+    monkeypatch.setattr(KernelRows, "fetch", lambda *a: fetch(*a) and not asked.append(len(a[1])))
+    svm = fit(SVM(memory=0.003), x, y)
+    # A member has a row against each class. Taking only the worst violators needs over 100 each.
+    assert svm.converged.all() and sum(asked) / 2 < 30 * len(svm.support)
+
+
+@pytest.mark.filterwarnings("ignore:The SVM did not converge")
+def test_badly_conditioned_pairs_are_not_stalled_by_overshooting():
+    y = np.repeat([0, 1, 2], [2, 130, 700])
+    problems = np.random.default_rng(0).normal(size=(60, len(y), 1)) + 2 * y[:, None]
+    # A few are this slow by any method. With overshooting throughout, more are.
+    assert sum(not fit(SVM(kernel="poly", C=1.0), x, y).converged.all() for x in problems) <= 4
+
+
+@pytest.mark.parametrize("settings", KERNELS)
+def test_rows_that_differ_only_by_rounding_converge(device, settings):
+    rng = np.random.default_rng(0)
+    x, y = np.repeat(rng.normal(size=(60, 40)), 5, 0), rng.integers(0, 2, 300)
+    settings = settings | {"C": 1.0}
+    svm = fit(SVM(**settings), x + 1e-6 * rng.normal(size=x.shape), y, device=device)
+    # LIBSVM can cycle on such rows, so it gets exact copies.
+    oracle = SVC(coef0=1.0, max_iter=10**6, **settings).fit(x, y)
+    assert svm.converged.all()
+    np.testing.assert_allclose(svm.objectives.cpu(), list(libsvm_objectives(oracle, x)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("settings", KERNELS)
+def test_margins_over_many_blocks_match_float64(device, settings):
+    x, y, test = blobs(5000, classes=4)
+    svm = fit(SVM(**settings), x / 3 + np.sin(50 * x), y, device=device)
+    assert len(svm.support) > 2048
+    support, centred = svm.support.cpu().double(), test - svm.centre.cpu().double().numpy()
+    named = {"gamma": float(svm.fitted_gamma), "degree": 3, "coef0": 1.0}
+    gram = pairwise_kernels(support, centred, metric=svm.kernel, filter_params=True, **named)
+    owner = np.repeat(np.eye(4), svm.counts.tolist(), 0)
+    sums = np.einsum("sa,sb,sr->abr", owner, svm.alphas.cpu(), gram, optimize=True)
+    expected = sums - sums.swapaxes(0, 1) + svm.bias.cpu().numpy()[..., None]
+    margins = svm.margins(torch.from_numpy(test).to(device).requires_grad_())
+    np.testing.assert_allclose(margins.cpu(), expected, atol=5e-7 * np.abs(sums).max())
 
 
 def test_probabilities_follow_the_vote_and_each_vector_is_stored_once(device):

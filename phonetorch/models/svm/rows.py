@@ -18,6 +18,9 @@ LANES = 16
 # Whatever the budget, there is room for this many rows of the largest pair.
 LEAST_ROWS = 16
 LENT_VALUES = 1 << 21
+# The curvature between two like rows is lost in rounding. Taken too low, it sends steps to and fro
+# for ever. So the diagonal, which only sizes the steps, is raised by the values' relative error.
+ROUNDING = 4e-6
 
 
 class KernelRows:
@@ -35,7 +38,8 @@ class KernelRows:
     def __init__(self, kernel: Kernel, x: Tensor, sizes: Tensor, capacity: int) -> None:
         self.kernel, self.sizes, self.starts = kernel, sizes, starts_of(sizes)
         self.lengths = sizes + -sizes % LANES
-        self.left, self.diagonal = kernel.left(x), kernel.diagonal(x)
+        self.left, diagonal = kernel.left(x), kernel.diagonal(x)
+        self.diagonal = diagonal + ROUNDING * diagonal.abs()
         self.own_left = self.left.split(sizes.tolist())
         self.right = [
             packed(kernel.right(pad(own, (0, 0, 0, -len(own) % LANES))))

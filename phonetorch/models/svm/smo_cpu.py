@@ -27,6 +27,7 @@ MOST_COMPACT_VALUES = 1 << 26
 STRIPS = 16
 FAR = f32(1e30)
 
+# The cache holds imported constants too, and is renewed only when this file changes.
 compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 

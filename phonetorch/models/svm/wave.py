@@ -102,9 +102,12 @@ class Wave:
         rows.clear()
         self.ready.zero_()
         members = int(rows.lengths[self.classes].sum())
-        # A step needs one member of each kind, so take as many that would rise as would fall.
-        for extreme in rising, falling:
-            self._fetch(rows, extreme, max(rows.room // (5 * members), 1))
+        # The very worst resemble each other, and a few steps would settle them all. Drawing
+        # members in proportion to their violation takes a tenth of the rounds.
+        generator = torch.Generator(rank.device).manual_seed(int(self.iterations.sum()))
+        draws = violation / torch.empty_like(violation).exponential_(generator=generator)
+        draws.masked_fill_(~(violation > 0), -torch.inf).flatten(1).scatter_(1, worst, torch.inf)
+        self._fetch(rows, draws, max(rows.room // (2 * members), 2))
         return torch.ones_like(before)
 
     def _fetch(self, rows: KernelRows, rank: Tensor, quota: int) -> bool:
