@@ -25,7 +25,7 @@ from phonetorch.threads import shared_cores
 
 FIRST_ROWS = 48
 CLASSES_A_GROUP = 13
-CPU_WAVE_VALUES = 1 << 27
+CPU_WAVE_VALUES = 1 << 26
 MOST_WHOLE_VALUES = 1 << 22
 
 
