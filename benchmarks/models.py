@@ -24,15 +24,9 @@ def run(bench: Bench) -> None:
 
     rbf = {"scikit-learn-intelex": partial(peers.svm, C=10.0)}
     case("SVM", (*SIZES, "2 classes"), partial(SVM, gamma="auto"), rbf, front_end="mfcc")
+    cached = {"scikit-learn-intelex": partial(peers.svm, C=10.0, cache_size=1000)}
     tight = partial(SVM, gamma="auto", memory=1.0)
-    if bench.wants("SVM in 1 GB fit", "2 classes"):
-        x, y = bench.vectors("2 classes", front_end="mfcc")[:2]
-        bench.compare(
-            "SVM in 1 GB fit",
-            "2 classes",
-            lambda: phonetorch.fit(tight(), bench.tensor(x), bench.tensor(y), device=bench.device),
-            {"scikit-learn-intelex": lambda: peers.svm(x, y, C=10.0, cache_size=1000)},
-        )
+    case("SVM in 1 GB", ["2 classes"], tight, cached, front_end="mfcc")
     case("SVM on LDA", ["small"], partial(SVM, gamma="auto"), rbf, front_end="mfcc", lda=True)
     cubic = {"scikit-learn-intelex": partial(peers.svm, **CUBIC)}
     case("cubic SVM", ["small"], partial(SVM, gamma="auto", **CUBIC), cubic, front_end="mfcc")

@@ -1,5 +1,6 @@
 """Kernel rows, computed when they are first needed and held within a memory budget."""
 
+import math
 from collections.abc import Iterator
 from copy import copy
 from itertools import groupby
@@ -56,7 +57,7 @@ class KernelRows:
         self.address = torch.full((len(sizes), len(x)), -1, device=x.device)
         self.used = self.kept = -self.values.data_ptr() // 4 % LANES
         self.end = capacity
-        self._loose: list[Tensor] = []
+        self._loose: list[tuple[int, Tensor]] = []
         self.shares = len(sizes) > 2 and int(self.lengths.square().sum()) <= capacity // 2
         if self.shares:
             self.fetch(torch.repeat_interleave(sizes), torch.arange(len(x), device=x.device))
@@ -74,11 +75,11 @@ class KernelRows:
             store.end, store._loose = store.used + room, []
         return stores
 
-    def clear(self) -> None:
-        """Forget all rows but the kept ones."""
-        for keys in self._loose:
+    def forget(self, room: float = math.inf) -> None:
+        """Drop the latest rows until there is this much room, or only the kept ones are left."""
+        while self._loose and self.room < room:
+            self.used, keys = self._loose.pop()
             self.address.view(-1)[keys] = -1
-        self.used, self._loose = self.kept, []
 
     def lend(self, pairs: list[list[int]]) -> Iterator[tuple[int, int]]:
         """Compute each pair's second class against its first, to last until the next is asked for.
@@ -122,7 +123,7 @@ class KernelRows:
         if int(lengths.sum()) > self.room:
             return False
         address[keys] = self.used + starts_of(lengths)
-        self._loose.append(keys)
+        self._loose.append((self.used, keys))
         wanted = torch.bincount(classes, minlength=len(self.right)).tolist()
         for against, own in enumerate(rows.split(wanted)):
             if wanted[against]:

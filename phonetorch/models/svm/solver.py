@@ -141,7 +141,7 @@ class Solver:
         self, wave: Wave, rows: KernelRows, tolerance: float, max_iterations: int | None
     ) -> Iterator[tuple[int, float]]:
         """Solve a wave. Each round yields the work that is left, and the largest violation."""
-        rows.clear()
+        rows.forget()
         width = wave.beta.shape[2]
         # A GPU computes rows faster than it can be asked for them round by round.
         quota = max(FIRST_ROWS, width // 48) if self.bounds.is_cpu else width

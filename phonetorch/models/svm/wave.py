@@ -11,6 +11,8 @@ from phonetorch.models.svm.rows import KernelRows
 NEAR = 0.015
 # Members this far from violating are set aside until they come near again.
 DISTANT = 0.05
+# When memory is full, a round brings in this many members of a class.
+DRAWN = 256
 # Stepping past each line's optimum saves up to a third of the steps. Any factor under 2 converges.
 OVERSHOOT = 1.2
 # But it can stall a badly conditioned pair, so it ends after this many steps a member.
@@ -98,17 +100,24 @@ class Wave:
         if self._fetch(rows, rank, quota):
             waiting = (wanted & ~self.ready).any((1, 2))
             return waiting | (self.ready.sum((1, 2)) > 1.25 * before)
-        # Memory is full, so start again. The gradient is whole, and only the rows are lost.
-        rows.clear()
-        self.ready.zero_()
-        members = int(rows.lengths[self.classes].sum())
-        # The very worst resemble each other, and a few steps would settle them all. Drawing
-        # members in proportion to their violation takes a tenth of the rounds.
+        each = 2 * int(rows.lengths[self.classes].sum())
+        self._make_room(rows, each * DRAWN)
+        # The very worst resemble each other, and among themselves a few steps would settle them
+        # all. So they are drawn by lot, and favoured the more, the more others are ready.
         generator = torch.Generator(rank.device).manual_seed(int(self.iterations.sum()))
-        draws = violation / torch.empty_like(violation).exponential_(generator=generator)
-        draws.masked_fill_(~(violation > 0), -torch.inf).flatten(1).scatter_(1, worst, torch.inf)
-        self._fetch(rows, draws, max(rows.room // (2 * members), 2))
+        luck = torch.empty_like(violation).exponential_(generator=generator)
+        power = (1 + self.ready.sum((1, 2), keepdim=True) / 1000).clamp(max=4)
+        rank = (violation / luck ** (1 / power)).where((violation > 0) & ~self.ready, -torch.inf)
+        rank.flatten(1).scatter_(1, worst, torch.inf)
+        self._fetch(rows, rank, max(min(rows.room // each, DRAWN), 2))
         return torch.ones_like(before)
+
+    def _make_room(self, rows: KernelRows, room: int) -> None:
+        """Give up the latest rows. The gradient is whole without them."""
+        rows.forget(room)
+        pair, side, member = self.ready.nonzero().unbind(1)
+        row = rows.starts[self.classes[pair, side]] + member
+        self.ready[pair, side, member] = (rows.address[self.classes[pair].T, row] >= 0).all(0)
 
     def _fetch(self, rows: KernelRows, rank: Tensor, quota: int) -> bool:
         highest, member = rank.topk(min(quota, rank.shape[2]), sorted=False)
