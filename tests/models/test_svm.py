@@ -244,3 +244,13 @@ def test_a_callers_low_precision_setting_does_not_reach_the_kernel(device, reque
     x, y, test = (np.repeat(a, 20, 1) if a.ndim == 2 else a for a in blobs(900))
     assert_matches_libsvm(x, y, test, device, C=10.0)
     assert torch.get_float32_matmul_precision() == "medium"
+
+
+@pytest.mark.parametrize("mode", ["autocast", "inference"])
+def test_a_callers_mode_changes_nothing(device, mode):
+    x, y, test = blobs(6000, classes=6)
+    plain = fit(SVM(kernel="linear", C=0.1), x, y, device=device)
+    expected = plain(test[:9])
+    with torch.autocast(device.type) if mode == "autocast" else torch.inference_mode():
+        svm = fit(SVM(kernel="linear", C=0.1), x, y, device=device)
+        assert torch.equal(svm.alphas, plain.alphas) and torch.equal(svm(test[:9]), expected)

@@ -100,6 +100,8 @@ class Solver:
         waves = iter(plan)
         done: dict[tuple[int, int], int] = {}
 
+        # A thread does not inherit this mode, and needs it to write to tensors made in it.
+        @torch.inference_mode()
         def work(rows: KernelRows) -> None:
             for pairs in waves:
                 wave = Wave.of(sizes.new_tensor(pairs), rows, self.bounds)
