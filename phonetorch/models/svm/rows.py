@@ -55,13 +55,12 @@ class KernelRows:
             torch.from_numpy(np.empty(capacity, np.float32)) if x.is_cpu else x.new_empty(capacity)
         )
         self.address = torch.full((len(sizes), len(x)), -1, device=x.device)
-        self.used = self.kept = -self.values.data_ptr() // 4 % LANES
-        self.end = capacity
+        self.used, self.end = -self.values.data_ptr() // 4 % LANES, capacity
         self._loose: list[tuple[int, Tensor]] = []
         self.shares = len(sizes) > 2 and int(self.lengths.square().sum()) <= capacity // 2
         if self.shares:
             self.fetch(torch.repeat_interleave(sizes), torch.arange(len(x), device=x.device))
-            self.kept, self._loose = self.used, []
+            self._loose = []
 
     @property
     def room(self) -> int:
@@ -71,7 +70,7 @@ class KernelRows:
         """Stores that share the kept rows, and have a part of the remaining room each."""
         stores, room = [copy(self) for _ in range(parts)], self.room // parts // LANES * LANES
         for index, store in enumerate(stores):
-            store.used = store.kept = self.kept + index * room
+            store.used = self.used + index * room
             store.end, store._loose = store.used + room, []
         return stores
 

@@ -124,14 +124,16 @@ class Solver:
 
     def _waves(self, most: int) -> list[list[tuple[int, int]]]:
         """Pairs whose rows hold `most` values even if all are needed. A larger one goes alone."""
-        sizes = self.rows.lengths.tolist()
-        by_size = sorted(range(len(sizes)), key=lambda c: -sizes[c])
+        lengths = self.rows.lengths.tolist()
+        by_size = sorted(range(len(lengths)), key=lambda c: -lengths[c])
         # Pairs from two groups of like size need little padding, and few matrix products.
         group = {c: rank // CLASSES_A_GROUP * self.bounds.is_cpu for rank, c in enumerate(by_size)}
         waves: list[list[tuple[int, int]]] = []
         needed, groups = 0, (-1, -1)
         for a, b in sorted(combinations(by_size, 2), key=lambda p: (group[p[0]], group[p[1]])):
-            need = 2 * sizes[a] * sizes[b] if self.rows.shares else (sizes[a] + sizes[b]) ** 2
+            need = (
+                2 * lengths[a] * lengths[b] if self.rows.shares else (lengths[a] + lengths[b]) ** 2
+            )
             if needed + need > most or groups != (group[a], group[b]):
                 waves.append([])
                 needed, groups = 0, (group[a], group[b])
