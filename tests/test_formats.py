@@ -1,9 +1,11 @@
-"""Models that earlier releases saved still give the answers that they gave then.
+"""Models, runs and sweeps that earlier releases saved still give the answers that they gave then.
 
 Between them, the files of a format hold every stage but the pretrained front end.
 """
 
+import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 import phonetorch
 from phonetorch import artifact
+from phonetorch.data.corpus import EMBEDDED
 
 FOLDER = Path(__file__).with_name("formats")
 
@@ -23,3 +26,41 @@ def test_a_released_model_answers_as_it_did(version, kind, device):
     probabilities = classifier.probabilities(FOLDER / "speech.flac", expected["spans"])
     assert list(classifier.classes) == expected["classes"]
     np.testing.assert_allclose(np.log(probabilities.tolist()), expected[kind], atol=0.02)
+
+
+def stored(name, tmp_path):
+    """A copy, since commands write into these folders."""
+    return shutil.copytree(FOLDER / "1" / name, tmp_path / name)
+
+
+def columns(path, *names):
+    rows = csv.DictReader(path.read_text(encoding="utf-8").splitlines())
+    return [tuple(row[name] for name in names) for row in rows]
+
+
+@pytest.mark.parametrize("name", ["run", "sweep/mfcc-lda-gmm-9af52735"])
+def test_a_released_run_evaluates_as_it_scored(command, tmp_path, name):
+    run = stored(name, tmp_path)
+    command("evaluate", f"run={run}", "hydra.run.dir=again")
+    then, now = (json.loads((f / "metrics.json").read_bytes()) for f in (run, tmp_path / "again"))
+    for key in "accuracy", "segments", "speakers", "confusion", "speaker_independent":
+        assert now[key] == then[key]
+
+
+def test_a_released_run_predicts_as_it_did(command, tmp_path):
+    command("predict", stored("run", tmp_path), EMBEDDED / "test", "--out", "out")
+    then, now = FOLDER / "1/labelled.csv", tmp_path / "out/predictions.csv"
+    names = "speaker", "start", "label", "predicted"
+    assert columns(now, *names) == columns(then, *names)
+    confidences = (np.array(columns(path, "confidence"), float) for path in (now, then))
+    np.testing.assert_allclose(*confidences, atol=2e-3)
+
+
+def test_a_released_sweep_reports_as_it_did(refusal, tmp_path):
+    sweep = stored("sweep", tmp_path)
+    for name in "results.csv", "results.tex", "report.html":
+        (sweep / name).unlink()
+    assert "model.components=0 failed" in refusal("report", sweep)
+    for name in "results.csv", "results.tex":
+        assert (sweep / name).read_text("utf-8") == (FOLDER / "1/sweep" / name).read_text("utf-8")
+    assert "model.components=2" in (sweep / "report.html").read_text("utf-8")

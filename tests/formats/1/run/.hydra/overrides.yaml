@@ -1,0 +1,6 @@
+- model=mlp
+- ++model.hidden=16
+- ++model.epochs=5
+- features=lpcc
+- transform=lda
+- ++data.keep=['iː','oː','uː','d']
