@@ -8,6 +8,7 @@ run: null # a training run's folder, or a model file
 device: auto
 
 hydra:
+  output_subdir: null # .hydra/ is written with the results
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S-%f}_evaluation
   help:

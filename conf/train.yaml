@@ -23,6 +23,7 @@ cache:
   gigabytes: 10 # 0 keeps no features or transforms
 
 hydra:
+  output_subdir: null # .hydra/ is written with the results
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${run_name:}
   sweep:

@@ -1,75 +1,83 @@
-"""A classifier as one safetensors file. Opening one runs no code that the file names."""
+"""A classifier as one safetensors file, which names nobody. Opening it runs no code that it names.
+
+The corpus's path and the speakers' names go into a second file, and only when saving to a folder.
+"""
 
 import json
 import os
-import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save as serialize
-from torch import Tensor
+from safetensors import SafetensorError
 
 from phonetorch import __version__, registry
 from phonetorch.classifiers import Classifier
+from phonetorch.classifiers.provenance import PRIVATE_KEYS, shareable
+from phonetorch.data.copies import Heard
 from phonetorch.data.corpus import absolute
 from phonetorch.errors import InputError
-from phonetorch.files import atomic
-from phonetorch.stage import choose_device
+from phonetorch.files import read_json, write_json
+from phonetorch.folders import Results
+from phonetorch.models.base import parameter_budget
+from phonetorch.stage import Resizable, choose_device
+from phonetorch.tensor_files import State, checksum, read_metadata, read_tensors, write_tensors
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "model.safetensors"
+PRIVATE_NAME = "provenance.json"
 MAX_MODEL_BYTES = 8_000_000_000
-
-
-def write_tensors(
-    path: Path,
-    tensors: Mapping[str, Tensor],
-    metadata: dict[str, str] | None = None,
-    durable: bool = False,
-) -> None:
-    content = serialize(_plain(tensors), metadata)
-    with atomic(path, durable) as scratch:
-        scratch.write_bytes(content)
-
-
-def _plain(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-
-
-def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
-    value = zlib.crc32(text.encode())
-    for name, tensor in sorted(_plain(tensors).items()):
-        value = zlib.crc32(f"{name}{tensor.dtype}{list(tensor.shape)}".encode(), value)
-        value = zlib.crc32(tensor.numpy().data, value)
-    return f"{value:08x}"
-
-
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    with safe_open(path, "pt") as file:
-        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+HEARD = "heard."
 
 
 def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
-    """Write the file or, given a folder or a name without a suffix, model.safetensors in it."""
+    """Write the file or, given a folder or a name without a suffix, model.safetensors in it.
+
+    A run that lies in that folder is moved to earlier/, since its results are another model's.
+    """
     if not isinstance(classifier, Classifier):
         raise InputError("save takes a classifier. For a single stage, use its state_dict().")
     if not classifier.classes:
         raise InputError("This classifier is not fitted: call phonetorch.fit.")
+    target = absolute(path)
+    whole_folder = target.is_dir() or not target.suffix
+    target = target / FILE_NAME if whole_folder else target
+    results = Results(target.parent)
+    in_run = target.name == FILE_NAME and FILE_NAME in results.names()
+    if target.exists() and not in_run and "phonetorch" not in read_metadata(target):
+        raise InputError(f"{target} is no phonetorch model, and would be lost. Save elsewhere.")
+    if not (whole_folder or in_run):
+        _write_model(classifier, target)
+        return
+    with results.locked():
+        has_results = bool(results.names() - {FILE_NAME, PRIVATE_NAME})
+        with results.drafted(keep_earlier=has_results) as draft:
+            write_run(classifier, draft)
+
+
+def write_run(classifier: Classifier, folder: Path) -> None:
+    """The model, and beside it what must not travel with it."""
+    private = {k: v for k, v in classifier.provenance.items() if k in PRIVATE_KEYS}
+    private["model"] = _write_model(classifier, folder / FILE_NAME)
+    write_json(folder / PRIVATE_NAME, private)
+
+
+def _write_model(classifier: Classifier, path: Path) -> str:
+    """Returns the checksum."""
+    public = {k: v for k, v in classifier.provenance.items() if k not in PRIVATE_KEYS}
     description = {
         "format": FORMAT,
         "written_by": f"phonetorch {__version__}",
         "sample_rate": classifier.sample_rate,
         "classifier": classifier.describe(),
         "needs": classifier.needs,
-        "provenance": classifier.provenance,
+        "provenance": public | {"recordings": classifier.heard.names},
     }
-    text, state = json.dumps(description, ensure_ascii=False), classifier.state_dict()
-    target = absolute(path)
-    target = target / FILE_NAME if target.is_dir() or not target.suffix else target
-    write_tensors(target, state, {"phonetorch": text, "checksum": checksum(state, text)}, True)
+    heard = {HEARD + k: torch.from_numpy(v) for k, v in classifier.heard.arrays().items()}
+    text, state = json.dumps(description, ensure_ascii=False), classifier.state_dict() | heard
+    metadata = {"phonetorch": text, "checksum": checksum(state, text)}
+    write_tensors(path, state, metadata, durable=True)
+    return metadata["checksum"]
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> Classifier:
@@ -80,26 +88,54 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> C
         raise InputError(f"{source}: there is no such model. Give a training run's folder.")
     if source.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{source}: a model file may hold 8 GB at most.")
-    damaged = InputError(f"{source}: the file is damaged, or is no phonetorch model.")
     try:
-        state, metadata = read_tensors(source)
-        if "phonetorch" not in metadata:
-            raise InputError(f"{source}: this safetensors file is not a phonetorch model.")
-        description: dict[str, Any] = json.loads(metadata["phonetorch"])
-        if description["format"] > FORMAT:
-            raise InputError(
-                f"{source}: its format, {description['format']}, is newer than this phonetorch "
-                f"reads ({FORMAT}). Upgrade phonetorch."
-            )
-        if metadata["checksum"] != checksum(state, metadata["phonetorch"]):
-            raise damaged
-        # Building draws initial weights, which must not disturb the caller's random numbers.
-        with torch.random.fork_rng([]):
-            classifier: Classifier = registry.build("classifier", description["classifier"])
-            classifier.load_state_dict(state)
-        classifier.provenance = description["provenance"]
-    except InputError:
-        raise
-    except (SafetensorError, ValueError, KeyError, TypeError, RuntimeError):
-        raise damaged from None
+        classifier = _read(source)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+        raise InputError(f"{source}: the file is damaged, or is no phonetorch model.") from None
     return classifier.requires_grad_(False).to(choose_device(device))
+
+
+def _read(source: Path) -> Classifier:
+    state, metadata = read_tensors(source)
+    if "phonetorch" not in metadata:
+        raise InputError("this safetensors file is not a phonetorch model.")
+    description: dict[str, Any] = json.loads(metadata["phonetorch"])
+    if description["format"] > FORMAT:
+        raise InputError(
+            f"its format, {description['format']}, is newer than this phonetorch reads ({FORMAT}). "
+            "Upgrade phonetorch."
+        )
+    if metadata["checksum"] != checksum(state, metadata["phonetorch"]):
+        raise ValueError("The checksum is wrong.")
+    if description["format"] == 1:
+        _migrate_from_1(description, state)
+    heard = {
+        k.removeprefix(HEARD): state.pop(k).numpy() for k in list(state) if k.startswith(HEARD)
+    }
+    # Sizes in the description must not allocate much more than the file holds.
+    budget = parameter_budget(2 * sum(tensor.numel() for tensor in state.values()))
+    # Building draws initial weights, which must not disturb the caller's random numbers.
+    with torch.random.fork_rng([]), budget:
+        classifier: Classifier = registry.build("classifier", description["classifier"])
+        classifier.load_state_dict(state)
+    if not all(part.consistent() for part in classifier.modules() if isinstance(part, Resizable)):
+        raise ValueError("The sizes do not fit together.")
+    classifier.provenance = description["provenance"]
+    classifier.heard = Heard.from_arrays(classifier.provenance.pop("recordings", []), heard)
+    private = read_json(source.with_name(PRIVATE_NAME))
+    if private.get("model") == metadata["checksum"]:
+        classifier.provenance |= {key: private[key] for key in PRIVATE_KEYS if key in private}
+    return classifier
+
+
+def _migrate_from_1(description: dict[str, Any], state: State) -> None:
+    """Format 1 has no biases in its calibrations, and holds all its provenance itself."""
+    for name in [name for name in state if name.endswith("calibration.theta")]:
+        prefix = name.removesuffix("theta")
+        state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
+    provenance = description["provenance"]
+    provenance["speakers_known"] = bool(provenance.get("speakers"))
+    if "data" in provenance:
+        provenance |= shareable(provenance["data"], provenance["speakers"])

@@ -8,7 +8,6 @@ import sys
 from importlib import import_module
 
 from phonetorch import __version__, console
-from phonetorch.errors import InputError
 
 SETTINGS_HELP = "how to read the corpus, as in training: data.tier=phones, data.speaker_level=2"
 
@@ -50,7 +49,9 @@ def parser() -> argparse.ArgumentParser:
     )
     which.add_argument("--all", action="store_true", help="label every interval that has a label")
     predict.add_argument("--blank", action="store_true", help="label blank intervals too")
-    predict.add_argument("--channel", type=int, help="the audio channel, from 1")
+    predict.add_argument(
+        "--channel", help="the audio channel, from 1, or mix (default: as trained)"
+    )
     predict.add_argument("--device", default="auto", help="auto, cpu or cuda")
 
     export = command(
@@ -95,8 +96,10 @@ def main(arguments: list[str] | None = None) -> None:
         # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {console.message(error)}")
+    except Exception as error:
+        if (message := console.message(error)) is None:
+            raise
+        sys.exit(f"Error: {message}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

@@ -1,9 +1,12 @@
 """How the commands speak: notes and warnings as plain lines, and errors without a traceback."""
 
 import logging
+import re
 import sys
 import warnings
 from typing import Any
+
+from phonetorch.errors import InputError
 
 
 class _Printer(logging.Handler):
@@ -23,7 +26,11 @@ def start() -> None:
     warnings.showwarning = show  # type: ignore[assignment]
 
 
-def message(error: Exception) -> str:
+def message(error: Exception) -> str | None:
+    """What to tell the user. None for an error that is our fault, and deserves its traceback."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error)
+    # torch has no class of its own for running out of the CPU's memory.
+    if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
+        return "There is not enough memory. Choose smaller settings, or a part of the corpus."
+    return str(error) if isinstance(error, InputError | OSError) else None

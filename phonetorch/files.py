@@ -1,20 +1,21 @@
 """Writing files so that a crash leaves the old content or the new, never a mixture."""
 
 import csv
+import hashlib
 import io
 import json
-import logging
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
 from phonetorch.errors import InputError
 
 FORMULA_SIGNS = frozenset("=+-@")
+SCRATCH_PREFIX = ".phonetorch-"
 
 
 @contextmanager
@@ -24,7 +25,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
     With `durable`, the content is on the disk first, so it also survives a power cut.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
         if durable:
@@ -49,20 +50,32 @@ def write_json(path: Path, content: Any) -> None:
 def write_new(folder: Path, texts: Mapping[Path, str]) -> None:
     """Write all of these files or, if one would replace other content, none."""
     for name, text in texts.items():
-        if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
-            raise InputError(f"{folder / name} would be overwritten. Choose another --out folder.")
+        path = folder / name
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == text.encode()):
+            raise InputError(f"{path} would be overwritten. Choose another --out folder.")
     for name, text in texts.items():
         write_text(folder / name, text)
 
 
-def set_aside(folder: Path, names: Iterable[str]) -> None:
-    """Move these files, where they exist, to a new folder below earlier/."""
-    if found := [folder / name for name in names if (folder / name).exists()]:
-        shelves = (folder / "earlier" / str(number) for number in count(1))
-        (shelf := next(path for path in shelves if not path.exists())).mkdir(parents=True)
-        for path in found:
-            path.replace(shelf / path.name)
-        logging.getLogger("phonetorch").info("The earlier results are now in %s", shelf)
+def read_json(path: Path) -> dict[str, Any]:
+    """The file's object. Empty if the file is missing, damaged or of another kind."""
+    try:
+        content = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def digest(path: Path) -> str:
+    """A name for the file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
+
+
+def require_regular(path: Path) -> None:
+    """Opening a named pipe would wait for ever, and a device may never end."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: this is a pipe, a device or a folder, not an ordinary file.")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -30,6 +30,10 @@ class Resizable(nn.Module):
     def restored(self) -> None:
         """Called once this module's buffers are loaded, and before its children are."""
 
+    def consistent(self) -> bool:
+        """Whether the loaded buffers' sizes fit each other, as they do unless a file was edited."""
+        return True
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Stage(Resizable):

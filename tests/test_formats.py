@@ -12,14 +12,13 @@ import numpy as np
 import pytest
 
 import phonetorch
-from phonetorch import artifact
 from phonetorch.data.corpus import EMBEDDED
 
 FOLDER = Path(__file__).with_name("formats")
 
 
 @pytest.mark.parametrize("kind", ["flat", "hierarchy", "committee"])
-@pytest.mark.parametrize("version", range(1, artifact.FORMAT + 1))
+@pytest.mark.parametrize("version", sorted(path.name for path in FOLDER.glob("[0-9]*")))
 def test_a_released_model_answers_as_it_did(version, kind, device):
     expected = json.loads((FOLDER / f"{version}/expected.json").read_bytes())
     classifier = phonetorch.load(FOLDER / f"{version}/{kind}.safetensors", device)

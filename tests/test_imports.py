@@ -5,9 +5,9 @@ import phonetorch
 
 # Each may import only from those before it.
 LAYERS = """
-    errors files settings console progress data registry stage frames threads kernels features
-    pooling transforms models classifiers artifact training evaluation experiment commands cli
-    __main__
+    errors files folders settings console progress data registry tensor_files stage frames threads
+    kernels features pooling transforms models classifiers artifact training evaluation experiment
+    commands cli __main__
 """.split()
 ONLY_USERS = {"lightning": "training", "hydra": "experiment", "omegaconf": "experiment"}
 

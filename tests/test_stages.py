@@ -15,7 +15,7 @@ FRONT_ENDS = [name for name in registry.TABLE["features"] if name != "pretrained
 FITTED = [(group, name) for group in ("transform", "model") for name in registry.TABLE[group]]
 QUICK = {
     "mlp": {"hidden": 32, "epochs": 8},
-    "tdnn": {"width": 16, "channels": 4, "epochs": 12, "warp": 0.0},
+    "tdnn": {"width": 16, "channels": 4, "epochs": 16, "warp": 0.0},
 }
 
 

@@ -3,7 +3,7 @@ root: null # a folder or a table of segments; null is the embedded synthetic cor
 
 annotations: null # a separate tree of label files
 tier: null # the TextGrid tier of phones
-channel: null # 1, 2, ... or tiers
+channel: null # 1, 2, ..., tiers or mix
 speaker_level: null # which level of nested folders is the speaker, from 1
 speaker_pattern: null # a regular expression that finds the speaker in a file's name
 
@@ -11,7 +11,7 @@ map: null # stress, positions, lower, timit48, timit39, {a:b}, a file, or a list
 score_map: null # merges classes when scoring only
 keep: null
 drop: null
-unknown: ["?"] # placeholders, which are no class
+unknown: ["?", "*", "<unk>"] # placeholders, which are no class
 
 folds: null # cross-validate, even if the corpus has a split
 split_by: null # a metadata column, with the values to train or test on
@@ -19,6 +19,9 @@ train: null
 test: null
 validation: 0.2 # the share of training speakers who set epochs and calibration
 within_speaker: false
+
+narrow_band: false # lets a saved model label audio that lacks over a third of its band
+same_speakers: null # for evaluate: are another corpus's speakers those of the same names in training?
 
 protocol: null
 dialects: null # TIMIT's regions, such as [dr1]

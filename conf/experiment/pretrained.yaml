@@ -14,3 +14,4 @@ model:
   epochs: 15
   learning_rate: 0.002
   input_dropout: 0.2
+  narrow_band: 0.0 # copies would double the encoder's work

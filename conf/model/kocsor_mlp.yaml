@@ -11,3 +11,4 @@ epochs: 25
 patience: 20
 threshold: 0.0001
 finetune: 0.25
+narrow_band: 0.0

@@ -2,32 +2,34 @@
 
 import math
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import field, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import torch
 from torch import Tensor
 
 from phonetorch import registry
+from phonetorch.classifiers.checks import LEAST_SEGMENTS_A_SPEAKER, check_band, check_means
 from phonetorch.classifiers.speech import Speech
+from phonetorch.data.copies import Heard
 from phonetorch.data.corpus import absolute
+from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.sounds import listened
 from phonetorch.data.times import fit_to_audio
-from phonetorch.errors import InputError, alternatives, listing
+from phonetorch.errors import InputError, alternatives
 from phonetorch.features import MFCC, FrontEnd
 from phonetorch.models import MLP, Model
+from phonetorch.models.calibration import Calibration
 from phonetorch.pooling import Pooling, Segmental
 from phonetorch.stage import Stage
 from phonetorch.transforms import Standardize, Transform
 
 if TYPE_CHECKING:
     from phonetorch.classifiers.pipeline import Pipeline
-
-LEAST_SEGMENTS_A_SPEAKER = 5
-LEAST_SECONDS_A_RECORDING = 1.0
 
 
 class Classifier(Stage):
@@ -46,12 +48,22 @@ class Classifier(Stage):
     classes: Sequence[str] = ()
 
     def setup(self) -> None:
-        # How the classifier came about: its data, and the speakers that it has heard.
+        # Its keys are listed in `classifiers.provenance`.
         self.provenance: dict[str, Any] = {}
+        self.heard = Heard()
+        check_classes(len(self.classes))
 
     def forward(self, speech: Speech) -> Tensor:
         """Calibrated log-probabilities, shape (segments, classes)."""
+        return self.final_calibration(self.scores(speech))
+
+    def scores(self, speech: Speech) -> Tensor:
+        """What `final_calibration` takes."""
         raise NotImplementedError
+
+    @property
+    def final_calibration(self) -> Calibration:
+        return cast(Calibration, self.calibration)
 
     def pipelines(self) -> list["Pipeline"]:
         raise NotImplementedError
@@ -78,40 +90,39 @@ class Classifier(Stage):
             if (source := getattr(pipeline.features, "source", None))
         }
         normalizations = [wording[kind] for kind in sorted(self.normalizations)]
-        return [f"audio of {self.sample_rate} Hz or more", *normalizations, *sorted(encoders)]
+        telephone = ", or telephone speech" * self.provenance.get("narrow_band", False)
+        return [
+            f"audio of {self.sample_rate} Hz or more{telephone}",
+            *normalizations,
+            *sorted(encoders),
+        ]
 
-    def check(self, utterances: Sequence[Utterance]) -> None:
-        """Refuse recordings that would get wrong labels, and warn of those that get worse ones."""
+    def prepare(
+        self, utterances: Sequence[Utterance], narrow_band: bool = False
+    ) -> tuple[Utterance, ...]:
+        """The utterances as training read its own, once they are known to suit this classifier.
+
+        Args:
+            narrow_band: Whether to take audio that lacks over a third of the classifier's band.
+        """
         if not self.classes:
             raise InputError("This classifier is not fitted: call phonetorch.fit.")
-        if narrow := [u for u in utterances if u.sample_rate < self.sample_rate]:
-            warnings.warn(
-                f"{listing(dict.fromkeys(u.audio.name for u in narrow), 3)}: the audio lacks the "
-                f"band from {min(u.sample_rate for u in narrow) // 2} to {self.sample_rate // 2} "
-                "Hz, which the model was trained with. Expect more errors.",
-                stacklevel=3,
-            )
-        counts: Counter[str] = Counter()
-        for u in utterances:
-            counts[u.voice] += len(u.segments) + len(u.others)
-        few = [voice for voice, count in counts.items() if count < LEAST_SEGMENTS_A_SPEAKER]
-        if few and "speaker" in self.normalizations:
-            raise InputError(
-                f"{listing(few, 3)}: too few segments to find the speaker's mean, which this model "
-                f"subtracts. Label {LEAST_SEGMENTS_A_SPEAKER} or more of each speaker at once."
-            )
-        short = [u.audio.name for u in utterances if u.duration < LEAST_SECONDS_A_RECORDING]
-        if short and "recording" in self.normalizations:
-            warnings.warn(
-                f"{listing(short, 3)}: under a second long. This model subtracts each recording's "
-                "mean, which erases much of a lone syllable. Expect more errors.",
-                stacklevel=3,
-            )
+        usual = self.provenance.get("reading", {}).get("channel")
+        if isinstance(usual, int):
+            utterances = [
+                replace(u, channel=usual, sound=None) if u.channel is None and u.channels > 1 else u
+                for u in utterances
+            ]
+        utterances = listened(utterances)
+        band = self.provenance.get("band", self.sample_rate / 2)
+        check_band(utterances, band, self.provenance.get("narrow_band", False), narrow_band)
+        check_means(utterances, self.normalizations)
+        return utterances
 
     @torch.no_grad()
-    def score(self, utterances: Sequence[Utterance]) -> Tensor:
+    def score(self, utterances: Sequence[Utterance], narrow_band: bool = False) -> Tensor:
         """Log-probabilities of all the utterances' segments, in order."""
-        self.check(utterances)
+        utterances = self.prepare(utterances, narrow_band)
         if not any(u.segments for u in utterances):
             return torch.empty(0, len(self.classes), device=self.device)
         return self(Speech(utterances))
@@ -121,8 +132,16 @@ class Classifier(Stage):
         audio: str | os.PathLike[str],
         spans: Iterable[Sequence[Any]],
         channel: int | None = None,
+        narrow_band: bool = False,
     ) -> Tensor:
-        """Each class's probability for each (start, end) in seconds, shape (spans, classes)."""
+        """Each class's probability for each (start, end) in seconds, shape (spans, classes).
+
+        Args:
+            channel: From 1, or 0 for the mix. By default as in training.
+            narrow_band: Whether to take audio that lacks over a third of the classifier's band.
+        """
+        if not (channel is None or (isinstance(channel, Integral) and channel >= 0)):
+            raise InputError(f"The channel must be a whole number, not {channel!r}.")
         try:
             path, times = absolute(audio), [(float(span[0]), float(span[1])) for span in spans]
         except (TypeError, ValueError, IndexError):
@@ -136,16 +155,17 @@ class Classifier(Stage):
         if len(utterance.segments) < len(segments):
             raise InputError(f"{path}: a span lies outside its {utterance.duration:g} seconds.")
         given_order = torch.tensor([int(s.label) for s in utterance.segments]).argsort()
-        return self.score([utterance]).exp()[given_order.to(self.device)]
+        return self.score([utterance], narrow_band).exp()[given_order.to(self.device)]
 
     def predict(
         self,
         audio: str | os.PathLike[str],
         spans: Iterable[Sequence[Any]],
         channel: int | None = None,
+        narrow_band: bool = False,
     ) -> list[str]:
         """The label of each (start, end) in seconds."""
-        winners = self.probabilities(audio, spans, channel).argmax(1)
+        winners = self.probabilities(audio, spans, channel, narrow_band).argmax(1)
         return [self.classes[index] for index in winners.tolist()]
 
     def branch(self, place: str, *overrides: Mapping[str, Any]) -> "Pipeline":

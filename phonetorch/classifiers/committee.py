@@ -12,6 +12,8 @@ from phonetorch.classifiers.speech import Speech
 from phonetorch.errors import InputError
 from phonetorch.models.calibration import Calibration
 
+MOST_MEMBERS = 100
+
 
 class Committee(Classifier):
     """A weighted mean of the members' log-probabilities, calibrated again.
@@ -28,8 +30,8 @@ class Committee(Classifier):
     def setup(self) -> None:
         super().setup()
         self.members = {name: given for name, given in self.members.items() if given is not None}
-        if not self.members:
-            raise InputError("classifier.members is empty.")
+        if not 1 <= len(self.members) <= MOST_MEMBERS:
+            raise InputError(f"classifier.members must list 1 to {MOST_MEMBERS} members.")
         self.seats = nn.ModuleList(
             self.branch(f"classifier.members.{name}", given or {})
             for name, given in self.members.items()
@@ -40,14 +42,14 @@ class Committee(Classifier):
     def pipelines(self) -> list[Pipeline]:
         return cast(list[Pipeline], list(self.seats))
 
-    def forward(self, speech: Speech) -> Tensor:
-        return self.calibration(_stack([member(speech) for member in self.seats]) @ self.weights)
+    def scores(self, speech: Speech) -> Tensor:
+        return _stack([member(speech) for member in self.seats]) @ self.weights
 
     def weigh(self, members: list[Tensor], y: Tensor) -> Tensor:
         """Choose the weights under which validation rows are likeliest, by Newton's method.
 
         Returns:
-            The committee's log-probabilities of those rows.
+            The committee's scores of those rows.
         """
         opinions = _stack(members)
         even = weights = torch.full_like(self.weights, 1 / len(self.weights))
@@ -62,7 +64,7 @@ class Committee(Classifier):
             step = torch.linalg.solve(centred.T @ centred + prior, gradient)
             weights = (weights - 0.5 * step / step.abs().max().clamp(min=1)).clamp(min=1e-3)
         self.weights = weights / weights.sum()
-        return self.calibration.estimate(opinions @ self.weights, y)
+        return opinions @ self.weights
 
 
 def _stack(opinions: list[Tensor]) -> Tensor:

@@ -67,7 +67,7 @@ class Hierarchy(Classifier):
         """Each node's log-probabilities of its children."""
         return [decider(speech) for decider in self.deciders]
 
-    def scores(self, choices: list[Tensor]) -> Tensor:
+    def combine(self, choices: list[Tensor]) -> Tensor:
         total = choices[0].new_zeros(len(choices[0]), len(self.classes))
         wrong_turns = torch.zeros_like(total)
         for fork, choice in zip(self.forks, choices, strict=True):
@@ -76,8 +76,8 @@ class Hierarchy(Classifier):
             wrong_turns += (choice.argmax(1, keepdim=True) != routes) & (routes >= 0)
         return total if self.decision == "soft" else promote(total, wrong_turns.argmin(1))
 
-    def forward(self, speech: Speech) -> Tensor:
-        return self.calibration(self.scores(self.choices(speech)))
+    def scores(self, speech: Speech) -> Tensor:
+        return self.combine(self.choices(speech))
 
     def right_at_levels(self, choices: list[Tensor], y: Tensor) -> Tensor:
         """Whether each level chooses rightly when given the true parent, shape (segments, levels).

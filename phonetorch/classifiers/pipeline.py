@@ -8,7 +8,10 @@ from torch import Tensor, nn
 from phonetorch.classifiers.base import Classifier
 from phonetorch.classifiers.speech import Speech
 from phonetorch.data.records import Utterance
+from phonetorch.features.narrowing import HIGHEST_EDGE
 from phonetorch.frames import Frames
+from phonetorch.models.calibration import Calibration
+from phonetorch.models.network import Network
 
 
 class Pipeline(Classifier):
@@ -33,6 +36,12 @@ class Pipeline(Classifier):
     def deltas(self) -> int:
         return self.model.default_deltas if self.features.deltas is None else self.features.deltas
 
+    @property
+    def learns_narrow_band(self) -> bool:
+        """Whether training takes narrow-band copies of the recordings too."""
+        wide = self.sample_rate / 2 > HIGHEST_EDGE
+        return wide and isinstance(self.model, Network) and self.model.narrow_band > 0
+
     def inputs(self, speech: Speech) -> Tensor | Frames:
         """What the transform takes: pooled vectors or, for a frame model, frames."""
         if self.model.takes_frames:
@@ -46,5 +55,15 @@ class Pipeline(Classifier):
             return speech.frames(self.features, self.deltas, self.transform)
         return self.transform(self.inputs(speech))
 
+    def scores(self, speech: Speech) -> Tensor:
+        return self.model.scores(self.model.checked(self.transformed(speech)))
+
+    @property
+    def final_calibration(self) -> Calibration:
+        return self.model.calibration
+
     def forward(self, speech: Speech) -> Tensor:
         return self.model(self.transformed(speech))
+
+    def consistent(self) -> bool:
+        return self.model.classes in (0, len(self.classes)) or not self.classes

@@ -16,8 +16,8 @@ from phonetorch.features.extraction import extract
 from phonetorch.frames import Frames
 from phonetorch.pooling.base import Pooling, part_means
 from phonetorch.stage import Stage
+from phonetorch.tensor_files import State
 
-State = dict[str, Tensor]
 # Takes a stage, the other things that decide its result, and the function that computes it.
 Recall = Callable[[Stage, Any, Callable[[], State]], State]
 
@@ -36,6 +36,7 @@ class Speech:
     def __init__(self, utterances: Sequence[Utterance], recall: Recall = no_recall) -> None:
         self.utterances, self.recall = utterances, recall
         self.rows = torch.arange(sum(len(u.segments) for u in utterances), device="cpu")
+        self.narrow = False
         self._memory: dict[str, Any] = {}
 
     def __len__(self) -> int:
@@ -45,6 +46,12 @@ class Speech:
         selection = copy(self)
         selection.rows = self.rows[torch.as_tensor(rows, device="cpu")]
         return selection
+
+    def narrowed(self) -> Self:
+        """The same segments in narrow-band copies of the recordings."""
+        twin = copy(self)
+        twin.narrow = True
+        return twin
 
     def frames(
         self, front_end: FrontEnd, deltas: int = 0, transform: nn.Module | None = None
@@ -73,7 +80,7 @@ class Speech:
 
     def _once(self, key: Any, compute: Callable[[], Any]) -> Any:
         # A stage's repr lists all its settings.
-        if (name := repr(key)) not in self._memory:
+        if (name := repr((*key, self.narrow))) not in self._memory:
             self._memory[name] = compute()
         return self._memory[name]
 
@@ -92,11 +99,10 @@ class Speech:
 
     def _extract(self, front_end: FrontEnd) -> State:
         def compute() -> State:
-            return dict(
-                zip(("values", "lengths"), extract(front_end, self.utterances), strict=True)
-            )
+            values, lengths = extract(front_end, self.utterances, self.narrow)
+            return {"values": values, "lengths": lengths}
 
-        return self.recall(front_end, None, compute)
+        return self.recall(front_end, self.narrow, compute)
 
     def locate(self, values: Tensor, lengths: Tensor, rate: float) -> Frames:
         """A segment has the frames whose centres lie in it or, if none does, the nearest."""

@@ -1,5 +1,6 @@
 """`phonetorch export`: features with their labels, as CSV for R and pandas and as NumPy arrays."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from phonetorch import artifact, registry
 from phonetorch.classifiers import Speech
+from phonetorch.classifiers.provenance import reading_of
 from phonetorch.data import read_corpus
 from phonetorch.data.corpus import absolute
 from phonetorch.errors import InputError
@@ -20,7 +22,7 @@ NAMES = ("vectors.csv", "frames.csv", "features.npz")
 
 def run(options: Namespace) -> None:
     out = absolute(options.out)
-    for path in filter(lambda path: path.exists(), (out / name for name in NAMES)):
+    for path in filter(os.path.lexists, (out / name for name in NAMES)):
         raise InputError(f"{path} is there already. Choose another --out folder.")
     stages = {
         "features": {"name": options.features or "mfcc"},
@@ -33,11 +35,14 @@ def run(options: Namespace) -> None:
         raise InputError(
             "--run gives the front end and the pooling. Leave it out to choose others."
         )
-    data = data_settings.settled(given["data"], data_settings.cache_folder())
+    classifier = artifact.load(options.run, options.device) if options.run else None
+    usual = reading_of(classifier.provenance if classifier else {})
+    data = {"unknown": (), "channel": usual.get("channel"), "usual_tier": usual["usual_tier"]}
+    data = data_settings.settled(data | given["data"], data_settings.cache_folder())
     corpus = read_corpus(options.path, **data_settings.reading(data | {"purpose": "evaluate"}))
     data_settings.announce(corpus)
-    if options.run:
-        pipeline = artifact.load(options.run, options.device).pipelines()[0]
+    if classifier:
+        pipeline = classifier.pipelines()[0]
         features, pooling = pipeline.features, pipeline.pooling
     else:
         rate = {"sample_rate": corpus.default_rate}
@@ -55,7 +60,7 @@ def run(options: Namespace) -> None:
     )
     frames, owners = packed.values[index].cpu().numpy(), segment.cpu().numpy()
 
-    columns = {
+    columns: dict[str, list] = {
         "audio": [str(u.audio) for u, _ in corpus.rows],
         "start": [s.start for _, s in corpus.rows],
         "end": [s.end for _, s in corpus.rows],
@@ -76,7 +81,9 @@ def run(options: Namespace) -> None:
     table: dict = {"segment": range(len(vectors)), **columns}
     table |= {name: corpus.column(name) for name in corpus.columns if name not in table}
     _write(out / "vectors.csv", table, vectors, "v")
-    by_frame = {name: arrays[name][owners].tolist() for name in ("speaker", "label")}
+    by_frame = {
+        name: [columns[name][row] for row in owners.tolist()] for name in ("speaker", "label")
+    }
     _write(
         out / "frames.csv",
         {"segment": owners.tolist(), "time": times.round(6).tolist(), **by_frame},

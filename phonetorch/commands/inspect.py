@@ -2,11 +2,15 @@
 
 from argparse import Namespace
 from collections import Counter, defaultdict
+from dataclasses import replace
 from statistics import median
 
+from phonetorch.data import bands
 from phonetorch.data.corpus import audio_problems, scan_corpus
 from phonetorch.data.labels import folding
-from phonetorch.data.records import Corpus
+from phonetorch.data.limits import check_classes
+from phonetorch.data.records import HIGHEST_DEFAULT_RATE, Corpus
+from phonetorch.data.sounds import listened
 from phonetorch.data.trees import phonetic_order
 from phonetorch.errors import InputError, counted, listing, printable, refuse
 from phonetorch.experiment import data as data_settings
@@ -14,13 +18,20 @@ from phonetorch.experiment.overrides import typed_settings
 
 
 def run(options: Namespace) -> None:
-    given = {"unknown": ["?"]} | typed_settings(options.settings) | {"root": options.path}
+    given = typed_settings(options.settings) | {"root": options.path}
     data = data_settings.settled(given, data_settings.cache_folder())
     corpus = scan_corpus(data["root"], **data_settings.reading(data))
-    problems = [*corpus.problems, *audio_problems(corpus)]
+    problems = list(corpus.problems)
+    try:
+        corpus = replace(corpus, utterances=listened(corpus.utterances))
+    except InputError:
+        problems += audio_problems(corpus)
     if corpus.utterances:
         lines = _overview(corpus)
         try:
+            check_classes(len(set(corpus.labels)))
+            if problems:
+                raise InputError("see the problems below.")
             lines.append(("Scoring", data_settings.splitting(data).plan(corpus).description))
         except InputError as error:
             lines.append(("Scoring", f"Training would stop: {error}"))
@@ -69,7 +80,10 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
 
 def _hints(corpus: Corpus) -> list[str]:
     labels = set(corpus.labels)
-    return [
+    lowest = min(HIGHEST_DEFAULT_RATE, *(u.sample_rate for u in corpus.utterances))
+    narrow = [u.audio.name for u in corpus.utterances if u.band < bands.LEAST_SHARE * lowest / 2]
+    upsampled = f"Recordings lack the top of their band ({len(narrow):,}): {listing(narrow, 3)}"
+    return [upsampled] * bool(narrow) + [
         f"data.map={name} would fold the {len(labels)} classes into {len(folded)}"
         for name in ("stress", "positions")
         if len(folded := set(map(folding(name), labels))) < len(labels)

@@ -1,19 +1,23 @@
 """`phonetorch predict`: TextGrids with a tier of predictions, and a table of probabilities."""
 
-import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
+
+import torch
 
 from phonetorch import artifact
-from phonetorch.classifiers import Classifier
+from phonetorch.classifiers import Classifier, Speech
+from phonetorch.classifiers.provenance import own_data, reading_of
 from phonetorch.data import read_corpus
 from phonetorch.data.annotated import annotated_textgrids
 from phonetorch.data.corpus import absolute
-from phonetorch.data.labels import folding
+from phonetorch.data.labels import folding, is_placeholder
+from phonetorch.data.options import PLACEHOLDERS
 from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.text import canonical
 from phonetorch.errors import InputError, counted, listing
@@ -22,20 +26,16 @@ from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import parse, typed_settings
 from phonetorch.files import csv_text, write_new
 
-PLACEHOLDER = re.compile(r"\?+|\*|<unk>")
 # Segments further apart than this many seconds are not each other's neighbours.
 PAUSE = 0.02
 
 
 def run(options: Namespace) -> None:
     classifier = artifact.load(options.run, options.device)
-    trained = classifier.provenance.get("data", {})
-    flags = {"tier": options.tier, "channel": options.channel, "blank": "?" * options.blank}
-    given = typed_settings(options.settings) | {name: x for name, x in flags.items() if x}
-    data = data_settings.settled({"map": trained.get("map"), **given}, data_settings.cache_folder())
+    data = data_settings.settled(_settings(options, classifier), data_settings.cache_folder())
     purpose = "evaluate" if "speaker" in classifier.normalizations else "predict"
     # The table shows labels as they are written. The map only tells which are the model's.
-    reading = data | {"map": None, "purpose": purpose, "usual_tier": trained.get("tier")}
+    reading = data | {"map": None, "purpose": purpose}
     corpus = read_corpus(options.path, **data_settings.reading(reading))
     data_settings.announce(corpus)
 
@@ -57,19 +57,53 @@ def run(options: Namespace) -> None:
     ]
     # Recordings with nothing to label matter only for their speaker's mean.
     heard = [u for u in narrowed if u.segments or "speaker" in classifier.normalizations]
-    probabilities = classifier.score(heard).exp().cpu()
+    heard = list(classifier.prepare(heard, data_settings.applying(data).narrow_band))
+    with torch.no_grad():
+        probabilities = classifier(Speech(heard)).exp().cpu()
+    trained_on = list(_trained_on(classifier, heard))
     labels = [classifier.classes[index] for index in probabilities.argmax(1).tolist()]
 
     out = absolute(options.out)
     files = annotated_textgrids(narrowed, labels, _label_root(corpus, data))
     header = [*COLUMNS, "word", "previous", "next", *(f"p_{label}" for label in classifier.classes)]
     rows = _table(narrowed, labels, probabilities.double().round(decimals=5).numpy().tolist())
-    write_new(out, files | {Path("predictions.csv"): csv_text(header, rows)})
+    marked = ([*row, flag] for row, flag in zip(rows, trained_on, strict=True))
+    write_new(out, files | {Path("predictions.csv"): csv_text([*header, "trained_on"], marked)})
     print(f"Labelled {counted(len(labels), 'interval')}.")
+    if any(trained_on):
+        print(
+            f"The model was trained on {sum(trained_on):,} of them, so those labels are no test of "
+            "it. The column trained_on marks them."
+        )
     if skipped:
         counts = listing(f"{label} ({count:,})" for label, count in skipped.most_common())
         print(f"Skipped {skipped.total():,} with other labels (--all includes them): {counts}.")
     print(f"Wrote predictions.csv and {counted(len(files), 'TextGrid')} to {out}")
+
+
+def _settings(options: Namespace, classifier: Classifier) -> dict[str, Any]:
+    """The data settings: the user's, and else those that the model was trained with."""
+    usual = reading_of(classifier.provenance)
+    settings = {name: usual.get(name) for name in ("map", "channel", "usual_tier")}
+    own = own_data(classifier.provenance) or {}
+    given = typed_settings(
+        options.settings + [f"data.channel={options.channel}"] * bool(options.channel)
+    )
+    naming = "speaker_level", "speaker_pattern"
+    if own.get("root") == str(absolute(options.path)) and not given.keys() & naming:
+        settings |= {name: own.get(name) for name in naming}
+    flags = {"tier": options.tier, "blank": "?" * options.blank}
+    return settings | {"unknown": ()} | given | {name: x for name, x in flags.items() if x}
+
+
+def _trained_on(classifier: Classifier, utterances: list[Utterance]) -> Iterator[bool]:
+    """Whether each segment was among the training rows, in this file or in a copy."""
+    # Format 1 knows the files alone, and so takes every segment of a class for a training row.
+    exact = classifier.heard.spans is not None
+    fold, classes = folding(reading_of(classifier.provenance).get("map")), set(classifier.classes)
+    for u, found in zip(utterances, classifier.heard.find(utterances), strict=True):
+        for i, segment in enumerate(u.segments):
+            yield found is not None and bool(found[i]) and (exact or fold(segment.label) in classes)
 
 
 def _label_root(corpus: Corpus, data: dict) -> Path:
@@ -88,7 +122,7 @@ def _choice(
             print(f"No interval is labelled {listing(idle)}.")
         return lambda label: bool({label, fold(label)} & only)
     known = set(classifier.classes)
-    return lambda label: options.all or fold(label) in known or bool(PLACEHOLDER.fullmatch(label))
+    return lambda label: options.all or fold(label) in known or is_placeholder(label, PLACEHOLDERS)
 
 
 def _table(

@@ -1,6 +1,5 @@
 """Decoding: every format ends as mono float32 pieces at one level."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 import soundfile
 
 from phonetorch.errors import InputError
+from phonetorch.files import require_regular
 
 # In order of preference, where one recording lies there in several formats.
 SUFFIXES = (
@@ -17,6 +17,7 @@ SUFFIXES = (
     *(".ogg", ".oga", ".opus", ".mp3"),
 )
 MAX_HOURS = 24
+LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 LEVEL = 0.1
 BLOCK_SECONDS = 0.02
 PIECE_SAMPLES = 1 << 22
@@ -36,6 +37,7 @@ class _Stream(soundfile.SoundFile):
 
 
 def _open(path: Path) -> soundfile.SoundFile:
+    require_regular(path)
     try:
         return _Stream(path)
     except (soundfile.LibsndfileError, TypeError) as error:
@@ -75,15 +77,11 @@ def read_header(path: Path) -> Header:
         raise InputError(f"{path}: the audio is truncated. Copy the file again.")
     if header.samples == 0:
         raise InputError(f"{path}: the audio is empty.")
+    if not LOWEST_RATE <= header.sample_rate <= HIGHEST_RATE:
+        raise InputError(f"{path}: its header gives a sample rate of {header.sample_rate} Hz.")
     if header.samples > MAX_HOURS * 3600 * header.sample_rate:
         raise InputError(f"{path}: a recording may last {MAX_HOURS} hours at most. Split it.")
     return header
-
-
-def digest(path: Path) -> str:
-    """A name for the file's content."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha1").hexdigest()
 
 
 class Recording:

@@ -5,21 +5,25 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from phonetorch.data import table, timit
 from phonetorch.data.audio import Recording
 from phonetorch.data.folder import read_folder
 from phonetorch.data.labels import select_classes
+from phonetorch.data.limits import check_segments
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.text import canonical
 from phonetorch.data.times import fit_to_audio
 from phonetorch.errors import InputError, refuse
+from phonetorch.files import require_regular
 from phonetorch.settings import construct
 
 EMBEDDED = Path(__file__).with_name("hungarian_numbers")
-MAX_SEGMENTS = 5_000_000
+# Phones are far shorter than this, unless they are sung or held.
+LONGEST_USUAL_SECONDS = 1.5
 
 
 def read_corpus(root: str | os.PathLike[str] | None = None, **options: Any) -> Corpus:
@@ -45,18 +49,22 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
     path = EMBEDDED if root is None else absolute(root)
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
+    if not path.is_dir():
+        require_regular(path)
     if path.is_file() and (path.suffix.lower() in table.SUFFIXES or _is_text_table(path)):
         corpus = table.read_table(path)
     else:
         corpus = read_folder(path, options)
-    if sum(len(u.segments) for u in corpus.utterances) > MAX_SEGMENTS:
-        raise InputError(f"{path}: a corpus may hold {MAX_SEGMENTS:,} segments at most.")
+    check_segments(path, sum(len(u.segments) for u in corpus.utterances))
+    files = [file for u in corpus.utterances for file in (u.audio, u.source) if file]
+    files += table.speaker_files(path if path.is_dir() else path.parent)
+    corpus = replace(corpus, files=tuple(dict.fromkeys(files)))
     corpus = _describe_speakers(_check_times(corpus, options))
     if options.protocol == "timit":
         corpus = timit.apply_protocol(corpus, options.dialects)
     elif options.dialects and list(options.dialects) != ["paper"]:
         raise InputError("data.dialects chooses among TIMIT's regions: add data=timit.")
-    corpus = select_classes(corpus, options)
+    corpus = _check_lengths(select_classes(corpus, options), options)
     utterances = tuple(u for u in corpus.utterances if u.segments)
     notes, problems = corpus.notes, corpus.problems
     if empty := len(corpus.utterances) - len(utterances):
@@ -104,6 +112,22 @@ def _check_times(corpus: Corpus, options: Options) -> Corpus:
             problems.append(str(error))
     notes = corpus.notes + tuple(f"{what} ({count:,})" for what, count in repairs.items())
     return replace(corpus, utterances=tuple(utterances), notes=notes, problems=tuple(problems))
+
+
+def _check_lengths(corpus: Corpus, options: Options) -> Corpus:
+    """Notice a tier of sentences that was taken for one of phones."""
+    lengths = [s.end - s.start for u in corpus.utterances for s in u.segments]
+    if not lengths or (usual := median(lengths)) <= LONGEST_USUAL_SECONDS:
+        return corpus
+    finding = (
+        f"Half the segments last {usual:.3g} s or more, which is more like sentences than phones. "
+        "If the phones are in another tier, name it with data.tier"
+    )
+    worded = sum(" " in label for label in corpus.labels) > len(lengths) / 2
+    if worded and options.purpose == "train" and not options.tier:
+        problem = f"{corpus.root}: {finding}. To classify these, map their labels to single words."
+        return replace(corpus, problems=(*corpus.problems, problem))
+    return replace(corpus, notes=(*corpus.notes, finding))
 
 
 def _describe_speakers(corpus: Corpus) -> Corpus:

@@ -24,7 +24,9 @@ def timit_sample(folder: Path) -> Path:
     pooch.get_logger().setLevel("WARNING")
     try:
         downloader = pooch.HTTPDownloader(timeout=30)
-        archive = pooch.retrieve(URL, f"sha256:{SHA256}", "timit.zip", folder, None, downloader)
+        archive = pooch.retrieve(
+            URL, f"sha256:{SHA256}", f"{target.name}.zip", folder, None, downloader
+        )
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if "SHA256" in str(error) else "no answer; offline?"
         raise InputError(

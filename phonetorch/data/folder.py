@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phonetorch.data import line_formats, table
 from phonetorch.data.audio import read_header
+from phonetorch.data.limits import check_label_files
 from phonetorch.data.options import Options
 from phonetorch.data.pairing import MASTER_SUFFIXES, Pair, is_audio, pair_files, walk
 from phonetorch.data.records import Corpus, Segment, Utterance
@@ -26,6 +27,8 @@ NEEDED = (
 
 def read_folder(root: Path, options: Options) -> Corpus:
     pairs, files = _find(root, options)
+    masters = [path for path in files if path.suffix.lower() in MASTER_SUFFIXES]
+    check_label_files(root, [*masters, *(p.labels[0] for p in pairs if p.audio and p.labels)])
     problems: list[str] = []
     listed = _read_master_files(files, pairs, options, problems)
     labelled = [pair for pair in pairs if pair.audio and (pair.labels or pair.audio[0] in listed)]
@@ -44,6 +47,7 @@ def read_folder(root: Path, options: Options) -> Corpus:
         raise InputError(f"{root}: {found}. {NEEDED}")
 
     utterances, rules = [], set()
+    unnamed: list[str] = []
     origins = locate(labelled, options.speaker_level, options.speaker_pattern)
     for pair, origin in zip(labelled, origins, strict=True):
         try:
@@ -52,8 +56,8 @@ def read_folder(root: Path, options: Options) -> Corpus:
             problems.append(str(error))
             continue
         if isinstance(origin, str):
-            if options.purpose != "predict" and not all(u.speaker for u in read):
-                problems.append(origin)
+            if not all(u.speaker for u in read):
+                (unnamed if options.purpose == "predict" else problems).append(origin)
             origin = Origin("", None, "")
         for u in read:
             rules.add("the tiers' names" if u.speaker else origin.rule)
@@ -76,7 +80,7 @@ def read_folder(root: Path, options: Options) -> Corpus:
         "Label files with no audio": [p.labels[0] for p in pairs if not p.audio],
         "Twins of other audio files": [path for p in labelled for path in p.audio[1:]],
     }
-    notes = []
+    notes = [f"The speaker column is left empty. {why.rstrip('.')}" for why in unnamed[:1]]
     for what, paths in left_out.items():
         if names := [path.relative_to(root) if root in path.parents else path for path in paths]:
             notes.append(f"{what} are left out ({len(names):,}): {listing(names, 5)}")

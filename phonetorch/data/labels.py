@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -67,10 +67,17 @@ def _mapping(text: str) -> dict[str, str]:
     return mapping
 
 
+def is_placeholder(label: str, placeholders: Sequence[str] | None) -> bool:
+    """Several question marks mean what one does."""
+    return re.sub(r"^\?+$", "?", label) in (placeholders or ()) or label in (placeholders or ())
+
+
 def select_classes(corpus: Corpus, options: Options) -> Corpus:
     """Apply `map`, then `keep` and `drop`, which may name a label before or after the map."""
     counts = Counter(corpus.labels)
-    unknown = sorted(counts.keys() & {*(options.unknown or ())} - {*(options.keep or ())})
+    unknown = sorted(
+        {x for x in counts if is_placeholder(x, options.unknown)} - {*(options.keep or ())}
+    )
     if not (options.map or options.keep or options.drop or unknown):
         return corpus
     fold = folding(options.map)

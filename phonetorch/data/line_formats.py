@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from phonetorch.data.records import Segment
 from phonetorch.data.text import number, numbered_lines, read_text
 from phonetorch.errors import InputError
+from phonetorch.files import require_regular
 
 HTK_TICKS = 10_000_000
 TIME = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
@@ -22,6 +23,7 @@ Lines = list[tuple[int, str]]
 
 def holds_times(path: Path) -> bool:
     """Whether a .lab or .txt file is a label file and not, say, a transcript."""
+    require_regular(path)
     with path.open("rb") as file:
         # Dropping zero bytes and the byte-order mark leaves the digits of UTF-16 readable.
         head = file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
@@ -89,7 +91,7 @@ def read_ctm(path: Path, channel: int | None) -> dict[str, list[Segment]]:
         found[fields[0]][fields[1]].append(Segment(start, end, fields[4]))
     result = {}
     for name, sides in found.items():
-        if len(sides) > 1 and (channel is None or channel > len(sides)):
+        if len(sides) > 1 and (not channel or channel > len(sides)):
             raise InputError(
                 f"{path}: {name} has labels for {len(sides)} channels. Choose one: data.channel=1."
             )

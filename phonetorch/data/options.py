@@ -7,6 +7,8 @@ from typing import Literal
 from phonetorch.settings import Count, check_fields
 
 LabelMap = str | dict[str, str] | Sequence[str | dict[str, str]] | None
+# What people type for a phone that they want to know.
+PLACEHOLDERS = ("?", "*", "<unk>")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +24,13 @@ class Options:
 
     annotations: str | None = None
     tier: str | None = None
-    channel: Count | Literal["tiers"] | None = None
+    channel: Count | Literal["tiers", "mix"] | None = None
     speaker_level: Count | None = None
     speaker_pattern: str | None = None
     map: LabelMap = None
     keep: Sequence[str] | None = None
     drop: Sequence[str] | None = None
-    unknown: Sequence[str] | None = None
+    unknown: Sequence[str] | None = PLACEHOLDERS
     protocol: Literal["timit"] | None = None
     dialects: Sequence[str] | None = None
     purpose: Literal["train", "evaluate", "predict"] = "train"
@@ -40,4 +42,7 @@ class Options:
 
     @property
     def channel_number(self) -> int | None:
-        return self.channel if isinstance(self.channel, int) else None
+        """As in `Utterance`."""
+        return (
+            self.channel if isinstance(self.channel, int) else 0 if self.channel == "mix" else None
+        )

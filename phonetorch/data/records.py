@@ -1,18 +1,28 @@
 """The records that every reader ends in."""
 
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from phonetorch.data.audio import digest
+from phonetorch.data import bands
 from phonetorch.errors import InputError, alternatives
 
 HIGHEST_DEFAULT_RATE = 22050
+STRAY_SHARE = 0.1
+
+
+def numbered(values: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct values in order, and each value's place among them.
+
+    NumPy's own text arrays give every value the room of the longest.
+    """
+    places = {name: place for place, name in enumerate(sorted(set(values)))}
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
 
 class Segment(NamedTuple):
@@ -25,15 +35,32 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Sound:
+    """What listening to a recording shows.
+
+    Attributes:
+        name: A digest of the file and, after a slash, the channel if one was chosen.
+        band: How high the sound reaches, in Hz.
+        marks: Its fingerprint.
+    """
+
+    name: str
+    band: float
+    marks: np.ndarray
+
+
+@dataclass(frozen=True)
 class Utterance:
     """What one speaker says in one recording.
 
     Attributes:
         speaker: Empty where the files do not tell.
         split: "train", "dev" or "test", where the corpus has a split of its own.
-        channel: Counted from 1. None mixes the channels.
+        channel: Counted from 1. 0 mixes them. So does None, but for a saved model that was
+            trained on one channel.
         source: The file that the labels came from, and `tier` the TextGrid's tier.
         others: Segments that are not to be classified. Their times still serve as context.
+        sound: Filled in by `sounds.listened`.
     """
 
     audio: Path
@@ -47,6 +74,18 @@ class Utterance:
     others: tuple[Segment, ...] = ()
     sample_rate: int = 0
     duration: float = 0.0
+    channels: int = 1
+    sound: Sound | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def own_channel(self) -> int | None:
+        """The channel, if one of several is read."""
+        return self.channel if self.channel and self.channels > 1 else None
+
+    @property
+    def band(self) -> float:
+        """How high the audio reaches, in Hz: by its sound if that is known."""
+        return self.sound.band if self.sound else self.sample_rate / 2
 
     @property
     def voice(self) -> str:
@@ -62,6 +101,7 @@ class Corpus:
         speakers_from: How speakers were told apart, in words.
         notes: What was left out or repaired, with counts.
         problems: What forbids training. `read_corpus` raises these.
+        files: All that were read, also those of utterances that are left out.
     """
 
     root: Path
@@ -69,6 +109,7 @@ class Corpus:
     speakers_from: str = ""
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
 
     @cached_property
     def rows(self) -> list[tuple[Utterance, Segment]]:
@@ -84,18 +125,10 @@ class Corpus:
         return [voice for u in self.utterances for voice in [u.voice] * len(u.segments)]
 
     @cached_property
-    def digests(self) -> dict[Path, str]:
-        """A name for the content of each audio file."""
-        paths = dict.fromkeys(u.audio for u in self.utterances)
-        with ThreadPoolExecutor() as pool:
-            return dict(zip(paths, pool.map(digest, paths), strict=True))
-
-    @cached_property
-    def sounds(self) -> np.ndarray:
-        """A number for each row, which two rows share if they are the very same sound."""
-        numbers: dict[tuple, int] = {}
-        keys = ((self.digests[u.audio], u.channel, s.start, s.end) for u, s in self.rows)
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    def ranges(self) -> list[range]:
+        """Each utterance's row numbers."""
+        ends = accumulate((len(u.segments) for u in self.utterances), initial=0)
+        return [range(start, stop) for start, stop in pairwise(ends)]
 
     def utterances_of(self, rows: np.ndarray) -> list[Utterance]:
         ends = np.cumsum([len(u.segments) for u in self.utterances])
@@ -111,8 +144,13 @@ class Corpus:
 
     @property
     def default_rate(self) -> int:
-        """The lowest sample rate, so that all recordings have the same band, and 22,050 at most."""
-        return min(HIGHEST_DEFAULT_RATE, *(u.sample_rate for u in self.utterances))
+        """The lowest sample rate, so that all recordings have the same band, and 22,050 at most.
+
+        Upsampled recordings count with the rate that they had, unless they are a stray few.
+        """
+        rate = min(HIGHEST_DEFAULT_RATE, *(u.sample_rate for u in self.utterances))
+        edge = np.quantile([u.band for u in self.utterances], STRAY_SHARE, method="higher")
+        return min(rate, bands.rate_for(edge)) if edge < bands.LEAST_SHARE * rate / 2 else rate
 
     @cached_property
     def columns(self) -> list[str]:

@@ -4,13 +4,14 @@ No seed enters here, so runs that differ in seed or settings are scored on the s
 """
 
 import re
-import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from phonetorch.data.records import Corpus
+from phonetorch.data.records import Corpus, numbered
+from phonetorch.data.rows import DEFAULT_FOLDS, Rows
 from phonetorch.data.text import canonical
 from phonetorch.errors import InputError, listing
 from phonetorch.settings import Count, Share, check_fields
@@ -20,12 +21,13 @@ SPLIT_NAME = re.compile(
     r"|(?P<test>test(?:ing)?))(?:-(?:clean|other)(?:-\d+)?)?",
     re.IGNORECASE,
 )
-DEFAULT_FOLDS = 5
 MOST_FOLDS = 200
 ENOUGH_TO_BE_TYPICAL = 12
 
 # Takes training rows, and says how easy each of their speakers is.
 Ease = Callable[[np.ndarray], dict[str, float]]
+# A fold's training mask and test mask.
+Side = tuple[np.ndarray, np.ndarray]
 
 
 def split_named(name: str) -> str | None:
@@ -74,127 +76,141 @@ class Splitting:
             )
 
     def plan(self, corpus: Corpus, ease: Ease | None = None) -> Plan:
-        voices = np.array(corpus.voices)
-        units = self._units(corpus, voices)
-        given = np.array([u.split or "" for u, _ in corpus.rows])
-        if self.folds or (self.split_by and self._column_divides_speakers(corpus, voices)):
-            given[:] = ""
-        sides, description = self._sides(corpus, given, voices, units)
-        dev = np.flatnonzero(given == "dev")
-        shared = {v for a, b in sides for v in np.intersect1d(voices[a], voices[b])}
-        shared |= set(np.intersect1d(voices[dev], voices[given == "test"]))
-        if shared and not self.within_speaker:
-            raise InputError(
-                f"{corpus.root}: {listing(sorted(shared))} would be both trained and tested on. "
-                "Keep each speaker on one side or, for a within-speaker experiment, set "
-                "data.within_speaker=true."
-            )
-
-        if unused := int((~np.any([a | b for a, b in sides], axis=0)).sum()) - len(dev):
-            description += f" ({unused:,} segments are on neither side)"
+        rows = Rows.of(corpus, self.within_speaker)
+        sides, dev, description = self._divide(rows)
+        shared = set().union(*(rows.shared(train | dev, test) for train, test in sides))
+        self._refuse_shared(corpus, shared, "trained and tested on")
         everyone = np.any([train for train, _ in sides], axis=0)
-        copies = [_copies(corpus, train, test) for train, test in sides]
-        sides = [(train & ~own, test) for (train, test), own in zip(sides, copies, strict=True)]
+        if self._refuse_shared(corpus, rows.shared(everyone, dev), "trained and validated on"):
+            description += " (validated on voices heard in training)"
+        if unused := int((~np.any([a | b | dev for a, b in sides], axis=0)).sum()):
+            description += f" ({unused:,} segments are on neither side)"
+
+        copies = [rows.copies(train | dev, test) for train, test in sides]
         if copied := corpus.utterances_of(np.flatnonzero(np.any(copies, axis=0))):
             names = listing((f"{u.audio.parent.name}/{u.audio.name}" for u in copied), 3)
-            description += f" (not trained on while an identical file is tested: {names})"
-            if not all(train.any() for train, _ in sides):
+            description += f" (not trained on while a copy is tested: {names})"
+            if not all((train & ~own).any() for (train, _), own in zip(sides, copies, strict=True)):
                 raise InputError(
                     f"{corpus.root}: all training files are copies of test files: {names}."
                 )
-        if len(sides) > 1:
-            sides.append((everyone, np.zeros_like(everyone)))
-        *folds, final = (self._fold(corpus, units, train, dev, test, ease) for train, test in sides)
-        return Plan(folds or [final], final, description, corpus.speakers_known and not shared)
+        turns: Counter[int] = Counter()
+        folds = [
+            self._fold(rows, train & ~own, dev & ~own, test, ease, turns)
+            for (train, test), own in zip(sides, copies, strict=True)
+        ]
+        nobody = np.zeros_like(everyone)
+        final = folds[0] if len(folds) == 1 else self._fold(rows, everyone, dev, nobody, ease)
+        if not dev.any() and any(rows.shared(f.train, f.validation) for f in folds):
+            description += " (validated on voices heard in training)" * (not self.within_speaker)
+        return Plan(folds, final, description, corpus.speakers_known and not shared)
 
     def everyone(self, corpus: Corpus, ease: Ease | None = None) -> Fold:
         """A fit on all rows but those of the corpus's own test split, with nothing to score."""
-        given = np.array([u.split or "train" for u, _ in corpus.rows])
-        voices, dev = np.array(corpus.voices), np.flatnonzero(given == "dev")
-        return self._fold(corpus, voices, given == "train", dev, given == "", ease)
+        rows = Rows.of(corpus, self.within_speaker)
+        dev, test = rows.given == "dev", rows.given == "test"
+        train = ~(dev | test)
+        self._refuse_shared(corpus, rows.shared(train, dev), "trained and validated on")
+        usable = ~rows.copies(~test, test)
+        return self._fold(rows, train & usable, dev & usable, np.zeros_like(test), ease)
+
+    def most_trained_on(self, corpus: Corpus) -> np.ndarray:
+        """A mask of the rows in the largest fit, at most. Finding it needs no audio."""
+        sides = self._divide(Rows.of(corpus, self.within_speaker))[0]
+        return np.any([train for train, _ in sides], axis=0)
+
+    def _divide(self, rows: Rows) -> tuple[list[Side], np.ndarray, str]:
+        """Each fold's masks, that of the corpus's dev split, and the method in words."""
+        given = rows.given.copy()
+        if self.folds or (self.split_by and self._column_divides_speakers(rows)):
+            given[:] = ""
+        sides, description = self._sides(rows, given)
+        return sides, given == "dev", description
+
+    def _refuse_shared(self, corpus: Corpus, speakers: set[str], uses: str) -> bool:
+        """Returns whether there are such speakers, which a within-speaker experiment allows."""
+        if speakers and not self.within_speaker:
+            raise InputError(
+                f"{corpus.root}: {listing(sorted(speakers))} would be both {uses}. "
+                "Keep each speaker on one side or, for a within-speaker experiment, set "
+                "data.within_speaker=true."
+            )
+        return bool(speakers)
 
     def _fold(
         self,
-        corpus: Corpus,
-        units: np.ndarray,
+        rows: Rows,
         train: np.ndarray,
         dev: np.ndarray,
         test: np.ndarray,
         ease: Ease | None,
+        turns: Counter[int] | None = None,
     ) -> Fold:
-        rows, labels = np.flatnonzero(train), np.array(corpus.labels)
-        if len(classes := np.unique(labels[rows])) < 2:
-            found = listing(classes) or "none"
-            raise InputError(f"{corpus.root}: training needs two classes, and has {found}.")
-        if len(dev):
-            return Fold(rows, dev[np.isin(labels[dev], classes)], np.flatnonzero(test), False)
-        held = self._hold_out(rows, units[rows], labels[rows], ease)
-        return Fold(rows[~held], rows[held], np.flatnonzero(test), True)
+        """`turns` counts how often each unit has served for validation in the folds so far."""
+        if len(classes := np.unique(rows.labels[train])) < 2:
+            found = listing(rows.corpus.labels[row] for row in np.flatnonzero(train)[:1]) or "none"
+            raise InputError(f"{rows.corpus.root}: training needs two classes, and has {found}.")
+        if dev.any():
+            held = dev & np.isin(rows.labels, classes) & ~rows.copies(dev, train)
+        else:
+            held = self._hold_out(rows, train, ease, Counter() if turns is None else turns)
+            held &= ~rows.copies(held, train & ~held)
+        trained, validated, tested = map(np.flatnonzero, (train & ~held, held, test))
+        return Fold(trained, validated, tested, reusable=not dev.any())
 
-    def _units(self, corpus: Corpus, voices: np.ndarray) -> np.ndarray:
-        """What is held out as a whole: speakers or, within speakers, recordings or stretches."""
-        if not self.within_speaker:
-            return voices
-        recordings = np.array([str(u.audio) for u, _ in corpus.rows])
-        if len(set(recordings)) >= 2 * DEFAULT_FOLDS * len(set(voices)):
-            return recordings
-        return (np.arange(len(voices)) // max(1, min(10, len(voices) // 50))).astype(str)
-
-    def _column(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The values of `split_by`, and the rows that they allow in training and in testing."""
-        values = np.array(corpus.column(canonical(self.split_by or "").lower()))
+    def _column(self, corpus: Corpus) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+        """The values of `split_by`, each row's, and the rows allowed in training and in testing."""
+        names, values = numbered(corpus.column(canonical(self.split_by or "").lower()))
         train, test = ([canonical(x) for x in side or ()] for side in (self.train, self.test))
-        if missing := sorted({*train, *test} - set(values)):
+        if missing := sorted({*train, *test} - set(names)):
             raise InputError(
                 f"{corpus.root}: no segment has {self.split_by} {listing(missing)}. "
-                f"The values are {listing(sorted(set(values)), 30)}."
+                f"The values are {listing(names, 30)}."
             )
         if both := set(train) & set(test):
             raise InputError(f"data.train and data.test both list {listing(sorted(both))}.")
-        in_train, in_test, known = np.isin(values, train), np.isin(values, test), values != ""
+        in_train, in_test, blank = (
+            np.array([name in listed for name in names])[values] for listed in (train, test, [""])
+        )
         return (
+            names,
             values,
-            in_train if train else known & ~in_test,
-            in_test if test else known & ~in_train,
+            in_train if train else ~blank & ~in_test,
+            in_test if test else ~blank & ~in_train,
         )
 
-    def _column_divides_speakers(self, corpus: Corpus, voices: np.ndarray) -> bool:
-        _, train, test = self._column(corpus)
-        if self.within_speaker or not (self.train or self.test):
-            return True
-        return not np.intersect1d(voices[train], voices[test]).size
+    def _column_divides_speakers(self, rows: Rows) -> bool:
+        *_, train, test = self._column(rows.corpus)
+        return self.within_speaker or not (self.train or self.test) or not rows.shared(train, test)
 
-    def _sides(
-        self, corpus: Corpus, given: np.ndarray, voices: np.ndarray, units: np.ndarray
-    ) -> tuple[list[tuple[np.ndarray, np.ndarray]], str]:
-        """Training and test masks for each fold, and the method in words."""
+    def _sides(self, rows: Rows, given: np.ndarray) -> tuple[list[Side], str]:
         if not self.split_by:
-            return self._by_speaker(corpus, given, units)
-        values, train, test = self._column(corpus)
+            return self._by_speaker(rows, given)
+        names, values, train, test = self._column(rows.corpus)
         if not (self.train or self.test):
-            names = sorted(set(values[train]))
-            if not 2 <= len(names) <= MOST_FOLDS:
+            used = np.unique(values[train])
+            if not 2 <= len(used) <= MOST_FOLDS:
                 raise InputError(
-                    f"{self.split_by} has {len(names)} values, which cannot each be a fold. "
+                    f"{self.split_by} has {len(used)} values, which cannot each be a fold. "
                     "List those to test on: data.test=[a,b]."
                 )
-            sides = [(train & (values != name), values == name) for name in names]
-            return sides, f"{len(names)} folds by {self.split_by}"
+            sides = [(train & (values != value), values == value) for value in used]
+            return sides, f"{len(used)} folds by {self.split_by}"
         if not test.any():
             raise InputError(f"data.train lists every {self.split_by}: none is left to test on.")
-        description = f"tested on {self.split_by} {listing(sorted(set(values[test])))}"
-        if self._column_divides_speakers(corpus, voices):
+        tested = listing(names[value] for value in np.unique(values[test]))
+        description = f"tested on {self.split_by} {tested}"
+        if self._column_divides_speakers(rows):
             return [(train, test)], description
         # Everyone says the words on both sides, so speakers are held out as well.
-        sides, method = self._by_speaker(corpus, given, units)
+        sides, method = self._by_speaker(rows, given)
         sides = [(a & train, b & test) for a, b in sides if (b & test).any()]
         if not sides:
-            raise InputError(f"{corpus.root}: no test speaker has the chosen {self.split_by}.")
+            raise InputError(f"{rows.corpus.root}: no test speaker has the chosen {self.split_by}.")
         return sides, f"{method}, {description}"
 
-    def _by_speaker(
-        self, corpus: Corpus, given: np.ndarray, units: np.ndarray
-    ) -> tuple[list[tuple[np.ndarray, np.ndarray]], str]:
+    def _by_speaker(self, rows: Rows, given: np.ndarray) -> tuple[list[Side], str]:
+        corpus = rows.corpus
         if (given != "").any() and (given == "").any():
             stray = dict.fromkeys(u.audio for u in corpus.utterances if not u.split)
             raise InputError(f"{listing(stray, 3)}: in none of the splits train, dev and test.")
@@ -203,47 +219,46 @@ class Splitting:
                 raise InputError(f"{corpus.root}: there is a test split, but no train split.")
             return [(given == "train", given == "test")], "the corpus's own split"
         pool = given != "dev"
-        names = _shuffled(units[pool])
+        units = rows.shuffled(pool)
         unit = "speaker" if corpus.speakers_known and not self.within_speaker else "recording"
-        count = self.folds or min(DEFAULT_FOLDS, len(names))
-        if len(names) < 2:
+        count = self.folds or min(DEFAULT_FOLDS, len(units))
+        if len(units) < 2:
             raise InputError(
                 f"{corpus.root}: one {unit} leaves nobody to test on. For a within-speaker "
                 "experiment, set data.within_speaker=true."
             )
-        if not 2 <= count <= len(names):
-            raise InputError(f"data.folds must lie between 2 and the {len(names)} {unit}s.")
-        tests = [pool & np.isin(units, names[i::count]) for i in range(count)]
+        if not 2 <= count <= len(units):
+            raise InputError(f"data.folds must lie between 2 and the {len(units)} {unit}s.")
+        tests = [pool & np.isin(rows.units, units[i::count]) for i in range(count)]
         method = "within speakers" if self.within_speaker else f"by {unit}"
         return [(pool & ~test, test) for test in tests], f"{count} folds {method}"
 
     def _hold_out(
-        self, rows: np.ndarray, units: np.ndarray, labels: np.ndarray, ease: Ease | None
+        self, rows: Rows, train: np.ndarray, ease: Ease | None, turns: Counter[int]
     ) -> np.ndarray:
-        """A mask of the training rows that serve for validation."""
-        names = _shuffled(units)
+        """A mask of the training rows that serve for validation. Folds take turns among units."""
+        units = rows.shuffled(train)
         if not self.validation:
-            return np.zeros(len(units), dtype=bool)
-        if len(names) > 1:
-            count = min(max(round(self.validation * len(names)), 1), len(names) - 1)
+            return np.zeros_like(train)
+        if len(units) > 1:
+            count = min(max(round(self.validation * len(units)), 1), len(units) - 1)
             if ease and count < ENOUGH_TO_BE_TYPICAL and not self.within_speaker:
-                # One speaker from the middle of each equal band, from the hardest to the easiest.
-                scores = ease(rows)
-                ranked = sorted(names, key=lambda name: scores.get(name, 0.0))
-                names = [ranked[(2 * i + 1) * len(names) // (2 * count)] for i in range(count)]
-            held = np.isin(units, names[:count])
+                scores = ease(np.flatnonzero(train))
+                ranked = sorted(units, key=lambda unit: scores.get(rows.unit_names[unit], 0.0))
+                chosen = [_typical(ranked, band, count, turns) for band in range(count)]
+            else:
+                chosen = sorted(units, key=turns.__getitem__)[:count]
+            turns.update(chosen)
+            held = train & np.isin(rows.units, chosen)
         else:
-            held = np.arange(len(units)) >= (1 - self.validation) * len(units)
+            held = train & (train.cumsum() - 1 >= (1 - self.validation) * train.sum())
         # A class that only the validation speakers say must still be learnt.
-        return held & np.isin(labels, labels[~held])
+        return held & np.isin(rows.labels, rows.labels[train & ~held])
 
 
-def _copies(corpus: Corpus, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """The training rows that repeat a test row: the same sound at the same times."""
-    return train & np.isin(corpus.sounds, corpus.sounds[test])
-
-
-def _shuffled(units: np.ndarray) -> list[str]:
-    """The distinct units, in an order that depends neither on chance nor on where files lie."""
-    names = list(dict.fromkeys(units.tolist()))
-    return sorted(names, key=lambda name: zlib.crc32(re.split(r"[/\\]", name)[-1].encode()))
+def _typical(ranked: list[int], band: int, bands: int, turns: Counter[int]) -> int:
+    """Of one of so many equal bands, the unit with the fewest turns that is nearest its middle."""
+    size = len(ranked)
+    middle = (2 * band + 1) * size // (2 * bands)
+    places = {middle, *range(-(-band * size // bands), (band + 1) * size // bands)}
+    return ranked[min(sorted(places), key=lambda i: (turns[ranked[i]], abs(i - middle)))]

@@ -1,16 +1,19 @@
 """Tables as spreadsheets save them: segments, and speakers' metadata."""
 
 import csv
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import webencodings
+
+from phonetorch.data.limits import check_label_files
 from phonetorch.data.records import Corpus, Segment, Utterance
 from phonetorch.data.splits import split_named
 from phonetorch.data.text import canonical, number, read_text
 from phonetorch.errors import InputError
+from phonetorch.files import require_regular
 
 SUFFIXES = (".csv", ".tsv")
 REQUIRED = ("audio", "start", "end", "label")
@@ -21,7 +24,8 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[s
     """Each row below the header with its line number. Column names are in lower case."""
     text = read_text(path)
     delimiter, above = _find_header(path, text, required)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = (match[0] for match in re.finditer(".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for _ in range(above):
             next(reader, None)
@@ -42,8 +46,10 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[s
     except (csv.Error, ValueError) as error:
         if isinstance(error, InputError):
             raise
+        long = f"a cell may have {csv.field_size_limit():,} characters at most"
+        cause = long if "field limit" in str(error) else error
         raise InputError(
-            f"{path}, line {reader.line_num}: {error}. Is a quotation mark left open?"
+            f"{path}, line {reader.line_num}: {cause}. Is a quotation mark left open?"
         ) from None
 
 
@@ -62,7 +68,10 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
 
 def holds_segments(path: Path) -> bool:
     try:
-        _find_header(path, read_text(path, errors="replace"), REQUIRED)
+        require_regular(path)
+        with path.open("rb") as file:
+            head = webencodings.decode(file.read(1 << 16), "utf-8", errors="replace")[0]
+        _find_header(path, re.sub("\r\n?", "\n", head), REQUIRED)
     except InputError:
         return False
     return True
@@ -70,6 +79,7 @@ def holds_segments(path: Path) -> bool:
 
 def read_table(path: Path) -> Corpus:
     """Read `audio,start,end,label[,speaker,split,channel,...]`. Other columns are metadata."""
+    check_label_files(path, [path])
     grouped: dict[tuple[str, str, str | None, int | None], list[Segment]] = defaultdict(list)
     problems = []
     for line, row in read_rows(path, REQUIRED):
@@ -110,9 +120,13 @@ def read_table(path: Path) -> Corpus:
 def read_speakers(folder: Path) -> dict[str, dict[str, str]]:
     """Metadata by speaker, in folded case, from speakers.tsv or speakers.csv."""
     found: dict[str, dict[str, str]] = {}
-    for path in sorted(folder.iterdir()):
-        if path.stem.lower() == "speakers" and path.suffix.lower() in SUFFIXES:
-            for _, row in read_rows(path, ["speaker"]):
-                speaker = canonical(row.pop("speaker")).casefold()
-                found[speaker] = {name: canonical(value) for name, value in row.items()}
+    for path in speaker_files(folder):
+        for _, row in read_rows(path, ["speaker"]):
+            speaker = canonical(row.pop("speaker")).casefold()
+            found[speaker] = {name: canonical(value) for name, value in row.items()}
     return found
+
+
+def speaker_files(folder: Path) -> list[Path]:
+    paths = sorted(folder.iterdir())
+    return [p for p in paths if p.stem.lower() == "speakers" and p.suffix.lower() in SUFFIXES]

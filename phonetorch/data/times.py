@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from phonetorch.data.audio import read_header
+from phonetorch.data.limits import LONGEST_NAME
 from phonetorch.data.records import Segment, Utterance
 from phonetorch.data.text import canonical
 from phonetorch.errors import InputError
@@ -38,12 +39,18 @@ def fit_to_audio(utterance: Utterance, repairs: Counter[str]) -> Utterance:
         segments=tuple(kept[key] for key in sorted(kept)),
         sample_rate=header.sample_rate,
         duration=duration,
+        channels=header.channels,
     )
 
 
 def _check(segments: list[Segment], duration: float, utterance: Utterance) -> None:
     place = utterance.source or utterance.audio
     for start, end, label, _ in segments:
+        if max(len(label), len(utterance.speaker)) > LONGEST_NAME:
+            raise InputError(
+                f"{place}: a label or a speaker's name may have {LONGEST_NAME:,} characters at "
+                f"most. That at {start:g} s of {utterance.audio.name} has more."
+            )
         if not -TOLERANCE <= start <= end:
             raise InputError(
                 f'{place}: the segment "{label}" of {utterance.audio.name} runs from {start:g} '

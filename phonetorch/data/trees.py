@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from phonetorch.data.labels import NAMED
-from phonetorch.data.text import canonical, read_text
+from phonetorch.data.text import canonical
+from phonetorch.data.yaml_files import read_yaml
 from phonetorch.errors import InputError, listing
 
 # A group maps names to smaller groups, or lists labels.
@@ -39,11 +39,7 @@ def load(tree: str | Tree) -> Tree:
     path = PHONETIC if tree == "phonetic" else Path(tree).expanduser()
     if not path.is_file():
         raise InputError(f'classifier.tree: "{tree}" is not phonetic, learned or a YAML file.')
-    try:
-        # This loader reads every value as text, also the labels "no" and "1".
-        content = yaml.load(read_text(path), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+    content = read_yaml(path)
     if not isinstance(content, dict):
         raise InputError(f"{path}: a tree maps the names of groups to groups or lists of labels.")
     return content

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from phonetorch.data.records import numbered
 from phonetorch.data.trees import phonetic_order
 from phonetorch.evaluation.intervals import speaker_interval
 from phonetorch.evaluation.predictions import Predictions
@@ -23,11 +24,12 @@ def measure(predictions: Predictions) -> dict[str, Any]:
     hits, given, guessed = counts.diagonal(), counts.sum(1), counts.sum(0)
     recall, precision = hits / given.clip(min=1), hits / guessed.clip(min=1)
     f1 = 2 * hits / (given + guessed)
-    speakers = _by_group(np.array(corpus.voices)[p.rows], p.right)
+    rows = p.rows.tolist()
+    speakers = _by_group([corpus.voices[row] for row in rows], p.right)
     correct, total = (
         np.array([s[key] for s in speakers.values()]) for key in ("correct", "segments")
     )
-    columns = {name: np.array(corpus.column(name))[p.rows] for name in corpus.columns}
+    columns = {name: list(map(corpus.column(name).__getitem__, rows)) for name in corpus.columns}
     metrics: dict[str, Any] = {
         "accuracy": float(p.right.mean()),
         "segments": len(p.rows),
@@ -48,7 +50,7 @@ def measure(predictions: Predictions) -> dict[str, Any]:
         "groups": {
             name: _by_group(values, p.right)
             for name, values in columns.items()
-            if 1 < len(set(values.tolist())) <= MOST_GROUPS
+            if 1 < len(set(values)) <= MOST_GROUPS
         },
         "confusion": {"labels": labels, "counts": counts.tolist()},
     }
@@ -66,10 +68,10 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def _by_group(values: np.ndarray, right: np.ndarray) -> dict[str, dict[str, float]]:
-    names, group = np.unique(values, return_inverse=True)
+def _by_group(values: list[str], right: np.ndarray) -> dict[str, dict[str, float]]:
+    names, group = numbered(values)
     totals, hits = np.bincount(group).tolist(), np.bincount(group, right).tolist()
     return {
         name: {"segments": total, "correct": int(hit), "accuracy": hit / total}
-        for name, total, hit in zip(names.tolist(), totals, hits, strict=True)
+        for name, total, hit in zip(names, totals, hits, strict=True)
     }

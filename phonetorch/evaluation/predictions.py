@@ -72,28 +72,32 @@ def predict(
     speech: Speech,
     rows: np.ndarray,
     fold: Callable[[str], str],
-) -> Predictions:
-    """Score these rows. `fold` merges classes for scoring, once the classifier has decided."""
+) -> tuple[Predictions, torch.Tensor]:
+    """Score these rows. `fold` merges classes for scoring, once the classifier has decided.
+
+    Returns:
+        The predictions, and the classifier's uncalibrated scores.
+    """
     labels = [corpus.labels[row] for row in rows.tolist()]
     levels = None
     if isinstance(classifier, Hierarchy):
         numbers = {label: number for number, label in enumerate(classifier.classes)}
         y = torch.tensor([numbers.get(label, -1) for label in labels], device=classifier.device)
         choices = classifier.choices(speech[rows])
-        log_p = classifier.calibration(classifier.scores(choices))
+        scores = classifier.combine(choices)
         levels = classifier.right_at_levels(choices, y).cpu().numpy()
     else:
-        log_p = classifier(speech[rows])
+        scores = classifier.scores(speech[rows])
     classes = sorted({fold(label) for label in {*corpus.labels, *classifier.classes}})
     column = {label: number for number, label in enumerate(classes)}
     merged = torch.tensor([column[fold(label)] for label in classifier.classes])
-    log_p = log_p.cpu()
+    log_p = classifier.final_calibration(scores).cpu()
     probabilities = torch.zeros(len(rows), len(classes)).index_add_(1, merged, log_p.exp())
     truth = np.array([column[fold(label)] for label in labels])
     predicted, unknown = merged[log_p.argmax(1)].numpy(), ~np.isin(truth, merged.numpy())
     return Predictions(
         corpus, rows, classes, probabilities.numpy(), truth, predicted, unknown, levels
-    )
+    ), scores
 
 
 def join(folds: Sequence[Predictions]) -> Predictions:

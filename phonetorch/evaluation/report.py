@@ -12,13 +12,14 @@ from phonetorch.errors import listing, printable
 from phonetorch.evaluation import plots, tables
 from phonetorch.evaluation.sweep import Cell, read_sweep
 from phonetorch.files import write_csv, write_text
+from phonetorch.folders import Results
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
 
 
-def report(folder: Path) -> list[str]:
+def report(folder: Path, launch: str | None = None) -> list[str]:
     """Write the report's files and print the grid. Returns the failed cells' messages."""
-    cells = read_sweep(folder)
+    cells = read_sweep(folder, launch)
     main = [table for table in (tables.grid(cells), tables.levels(cells)) if table]
     remarks = tables.remarks(cells)
     failed: dict[str, list[str]] = {}
@@ -26,9 +27,11 @@ def report(folder: Path) -> list[str]:
         for message in cell.failures:
             failed.setdefault(message, []).append(cell.name)
     failures = [f"{listing(names, 4)} failed: {message}" for message, names in failed.items()]
-    write_csv(folder / "results.csv", *tables.csv_rows(cells))
-    write_text(folder / "results.tex", "\n".join(map(tables.as_latex, main)))
-    write_text(folder / "report.html", _page(folder, cells, main, remarks + failures))
+    results = Results(folder, "report")
+    with results.locked(), results.drafted(keep_earlier=False) as draft:
+        write_csv(draft / "results.csv", *tables.csv_rows(cells))
+        write_text(draft / "results.tex", "\n".join(map(tables.as_latex, main)))
+        write_text(draft / "report.html", _page(folder, cells, main, remarks + failures))
     if any(cell.metrics for cell in cells):
         print("", *map(tables.as_text, main), "\n".join(map(printable, remarks)), sep="\n\n")
         print(f"\nReport: {folder / 'report.html'}, beside results.csv and results.tex")

@@ -17,6 +17,8 @@ def audience(metrics: dict[str, Any]) -> str:
     plural = "s" * (count != 1)
     if metrics["speaker_independent"]:
         text = f"{count} unseen speaker{plural}"
+    elif metrics.get("unnamed_model"):
+        text = f"{count} speaker{plural} who may have been heard in training"
     elif metrics["speakers_known"] or metrics.get("heard_in_training"):
         text = f"{count} voice{plural} heard in training, so it says nothing of new voices"
     else:

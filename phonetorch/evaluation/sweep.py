@@ -1,7 +1,7 @@
 """A sweep's folder, read as cells: the runs that differ only in their seed."""
 
-import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,12 @@ import numpy as np
 
 from phonetorch.errors import InputError
 from phonetorch.evaluation.intervals import LEAST_SPEAKERS_FOR_TEST, paired_tests, speaker_interval
+from phonetorch.evaluation.journal import Journal
+from phonetorch.files import read_json
+from phonetorch.folders import Results
 
+RECORD_KEYS = {"cell", "number", "command", "choices", "overrides", "settings"}
+REPORTED = ("metrics.json", "view.json", "confusion.png")
 AXES = ("title", "data", "classifier", "features", "pooling", "model", "transform")
 
 
@@ -59,31 +64,70 @@ class Cell:
         return speaker_interval(self.by_speaker("correct"), self.by_speaker("segments"))
 
 
-def read_sweep(folder: Path) -> list[Cell]:
-    runs = [(path.parent, _json(path)) for path in sorted(folder.glob("*/run.json"))]
+@dataclass
+class _Run:
+    """A cell's folder. With neither `metrics` nor a `failure`, `status` says why."""
+
+    folder: Path
+    record: dict[str, Any]
+    metrics: dict[str, Any] | None = None
+    failure: str | None = None
+    status: str = "unfinished"
+
+
+def read_sweep(folder: Path, launch: str | None = None) -> list[Cell]:
+    """The cells, with the failures of one launch: by default the latest."""
+    journal = Journal(folder)
+    runs = _drop_outdated(list(_read_runs(journal, launch)), journal.inputs())
     if not runs:
         raise InputError(f"{folder}: there are no runs here. Give the folder of a sweep.")
-    runs.sort(key=lambda run: run[1]["number"])
-    axes = _varying([record for _, record in runs])
+    runs.sort(key=lambda run: run.record["number"])
+    axes = _varying([run.record for run in runs])
     cells: dict[str, Cell] = {}
-    for run, record in runs:
-        choices = {axis: _choice(record, axis) for axis in axes}
-        cell = cells.setdefault(record["cell"], Cell(choices, record))
-        if (run / "failure.txt").exists():
-            cell.failures.append((run / "failure.txt").read_text(encoding="utf-8").strip())
-        elif (run / "metrics.json").exists():
-            cell.folders.append(run)
-            cell.metrics.append(_json(run / "metrics.json"))
-    _drop_outdated(list(cells.values()))
+    for run in runs:
+        choices = {axis: _choice(run.record, axis) for axis in axes}
+        cell = cells.setdefault(run.record["cell"], Cell(choices, run.record, status=run.status))
+        if run.failure:
+            cell.failures.append(run.failure)
+        elif run.metrics:
+            cell.folders.append(run.folder)
+            cell.metrics.append(run.metrics)
     _compare([cell for cell in cells.values() if cell.metrics])
     return list(cells.values())
 
 
-def _json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError:
-        raise InputError(f"{path}: the file is damaged. Delete its folder and run again.") from None
+def _read_runs(journal: Journal, launch: str | None) -> Iterator[_Run]:
+    attempts = journal.attempts()
+    launch = launch or max((attempt["launch"] for attempt in attempts.values()), default=None)
+    names = {path.parent.name for path in journal.sweep.glob("*/run.json")}
+    for name in sorted(names | attempts.keys()):
+        folder, attempt = journal.sweep / name, attempts.get(name, {})
+        run = _Run(folder, attempt.get("record") or read_json(folder / "run.json"))
+        if not run.record.keys() >= RECORD_KEYS:
+            if Results(folder).ledger().get("run.json"):
+                raise InputError(f"{folder}/run.json is damaged. Run its sweep again.")
+            continue
+        # A cell that failed in an earlier launch has been run again since, or is no longer wanted.
+        if attempt.get("launch") == launch:
+            run.failure = attempt.get("failure") if launch else _failure_of_format_1(folder)
+        if not run.failure and (folder / "metrics.json").exists():
+            run.metrics, run.status = _whole_metrics(folder), "damaged"
+        elif attempt.get("launch") != launch or not (run.failure or folder.exists()):
+            continue
+        yield run
+
+
+def _failure_of_format_1(folder: Path) -> str | None:
+    path = folder / "failure.txt"
+    return path.read_text(encoding="utf-8").strip() if path.is_file() else None
+
+
+def _whole_metrics(folder: Path) -> dict[str, Any] | None:
+    results, metrics = Results(folder), read_json(folder / "metrics.json")
+    if results.ledger():
+        return metrics if results.owns(*REPORTED) else None
+    readable = read_json(folder / "view.json") and (folder / "confusion.png").is_file()
+    return metrics if readable and "data_digest" in metrics else None
 
 
 def _choice(record: dict[str, Any], axis: str) -> str:
@@ -109,16 +153,31 @@ def _varying(records: list[dict[str, Any]]) -> list[str]:
     return axes or ["model"]
 
 
-def _drop_outdated(cells: list[Cell]) -> None:
-    """Forget the runs on a corpus that has been edited since, as a later run on it shows."""
-    runs = [(c, folder, m) for c in cells for folder, m in zip(c.folders, c.metrics, strict=True)]
-    runs.sort(key=lambda run: (run[1] / "run.json").stat().st_mtime_ns)
-    latest = {str(cell.record["settings"]["data"]): m["data_digest"] for cell, _, m in runs}
-    for cell, folder, metrics in runs:
-        if metrics["data_digest"] != latest[str(cell.record["settings"]["data"])]:
-            del cell.metrics[cell.folders.index(folder)]
-            cell.folders.remove(folder)
-            cell.status = "outdated"
+def _drop_outdated(runs: list[_Run], noted: dict[str, str]) -> list[_Run]:
+    """Forget the results of inputs that have changed since, as a later attempt on them shows."""
+
+    def inputs(run: _Run) -> dict[str, str]:
+        assert run.metrics
+        format_1 = {"code": "", str(run.record["settings"]["data"]): run.metrics["data_digest"]}
+        return run.metrics.get("inputs", format_1)
+
+    done = [run for run in runs if run.metrics]
+    done.sort(key=lambda run: (run.folder / "metrics.json").stat().st_mtime_ns)
+    latest = {name: digest for run in done for name, digest in inputs(run).items()} | noted
+    for run in done:
+        if not inputs(run).items() <= latest.items():
+            run.metrics, run.status = None, "outdated"
+
+    # A release with other settings names the same cell's folder differently.
+    def asked(run: _Run) -> str:
+        return str([run.record["choices"], run.record["overrides"]])
+
+    current = {asked(run): run.record["cell"] for run in runs if run.status != "outdated"}
+    return [
+        run
+        for run in runs
+        if run.status != "outdated" or current.get(asked(run)) in (None, run.record["cell"])
+    ]
 
 
 def _compare(cells: list[Cell]) -> None:

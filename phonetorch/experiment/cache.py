@@ -1,28 +1,26 @@
 """Results on disk, named by everything that went into them."""
 
 import hashlib
-import inspect
 import json
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import soundfile
-import soxr
 import torch
 from filelock import FileLock
-from safetensors import SafetensorError
 
-import phonetorch
-from phonetorch.artifact import checksum, read_tensors, write_tensors
-from phonetorch.classifiers.speech import Recall, State
-from phonetorch.registry import TABLE
+from phonetorch.classifiers.speech import Recall
+from phonetorch.data.sounds import Arrays
+from phonetorch.experiment.code import class_digest, package_digest
+from phonetorch.files import SCRATCH_PREFIX
 from phonetorch.stage import Stage
+from phonetorch.tensor_files import State, keep, kept, read_metadata
 
+ENTRY = re.compile(r"[0-9a-f]{40}\.(safetensors|checked\.ckpt)")
 # A scratch file this old belongs to a job that died.
 ABANDONED_SECONDS = 3600
 
@@ -35,22 +33,6 @@ def digest(*parts: Any) -> str:
         return [str(array.dtype), array.shape, hashlib.sha1(array.data).hexdigest()]
 
     return hashlib.sha1(json.dumps(parts, sort_keys=True, default=by_content).encode()).hexdigest()
-
-
-@cache
-def _source_digest(*extra: str) -> str:
-    package = Path(phonetorch.__file__).parent
-    files = [*sorted(package.rglob("*.py")), *package.glob("data/*.yaml"), *map(Path, extra)]
-    return hashlib.sha1(b"".join(path.read_bytes() for path in files if path.exists())).hexdigest()
-
-
-def code_digest() -> str:
-    """Changes with our source, that of registered stages, and the libraries that compute."""
-    registered = (kind for group in TABLE.values() for kind in group.values())
-    modules = (inspect.getmodule(kind) for kind in registered if isinstance(kind, type))
-    files = sorted({str(getattr(module, "__file__", "")) for module in modules} - {""})
-    versions = torch.__version__, soundfile.__libsndfile_version__, soxr.__version__
-    return digest(_source_digest(*files), versions)
 
 
 class Cache:
@@ -66,31 +48,40 @@ class Cache:
 
         def recall(stage: Stage, key: Any, compute: Callable[[], State]) -> State:
             began = time.perf_counter()
-            name = digest(code_digest(), audio, stage.describe(), stage.device.type, key)
+            code = package_digest(), class_digest(type(stage))
+            name = digest(code, audio, stage.describe(), stage.device.type, key)
             state = self.fetch(name, compute)
             self.seconds += time.perf_counter() - began
             return state
 
         return recall
 
+    def arrays(self, key: object, compute: Callable[[], Arrays]) -> Arrays:
+        """The cache for what is computed without torch."""
+        state = self.fetch(
+            digest(package_digest(), key),
+            lambda: {name: torch.from_numpy(array) for name, array in compute().items()},
+        )
+        return {name: tensor.numpy() for name, tensor in state.items()}
+
     def fetch(self, name: str, compute: Callable[[], State]) -> State:
+        """`name` is a `digest`."""
         if not self.limit:
             return compute()
         path = self.folder / "results" / f"{name}.safetensors"
         with ExitStack() as stack:
             with suppress(OSError):
                 # Jobs that want the same result wait for the first. A dead job's lock is released.
-                stack.enter_context(FileLock(self.folder / "locks" / name[:3]))
-            with suppress(OSError, SafetensorError):
-                state, metadata = read_tensors(path)
-                if metadata.get("checksum") == checksum(state, name):
+                stack.enter_context(FileLock(self.folder / "locks" / f"phonetorch-{name[:3]}.lock"))
+            if (state := kept(path)) is not None:
+                with suppress(OSError):
                     os.utime(path)
-                    return state
+                return state
             state = compute()
             if (size := sum(tensor.nbytes for tensor in state.values()) + 1024) <= self.limit:
                 with suppress(OSError):
                     self._make_room(size)
-                    write_tensors(path, state, {"checksum": checksum(state, name)})
+                    keep(path, state)
             return state
 
     def checkpoints(self, name: str) -> Path | None:
@@ -100,19 +91,29 @@ class Cache:
             folder.mkdir(parents=True, exist_ok=True)
         return folder if os.access(folder, os.W_OK) else None
 
+    def forget_checkpoints(self, name: str) -> None:
+        folder = self.folder / "unfinished" / name
+        with suppress(OSError):
+            for path in folder.iterdir():
+                if ENTRY.fullmatch(path.name):
+                    path.unlink()
+            folder.rmdir()
+
     def _make_room(self, needed: int) -> None:
-        """Delete what has gone unused longest."""
+        """Delete what has gone unused longest. The folder may hold the user's files too."""
         entries = []
         for path in (*self.folder.glob("results/*"), *self.folder.glob("unfinished/*/*")):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                if path.name[0] != ".":
+                abandoned = time.time() - status.st_mtime > ABANDONED_SECONDS
+                if ENTRY.fullmatch(path.name):
                     entries.append((status.st_mtime, status.st_size, path))
-                elif time.time() - status.st_mtime > ABANDONED_SECONDS:
+                elif path.name.startswith(SCRATCH_PREFIX) and abandoned:
                     path.unlink()
         total = needed + sum(size for _, size, _ in entries)
         for _, size, path in sorted(entries):
             if total <= self.limit:
                 break
-            path.unlink(missing_ok=True)
+            if read_metadata(path).keys() == {"checksum"}:
+                path.unlink(missing_ok=True)
             total -= size

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 from phonetorch.registry import STAGES
-from phonetorch.settings import Count, NonNegative, Whole, check_fields, construct
+from phonetorch.settings import NonNegative, Rate, Whole, between, check_fields, construct
 
 
 @dataclass(frozen=True)
 class TrainerConfig:
-    devices: Count = 1
+    devices: Annotated[int, between(1, 64)] = 1
 
     def __post_init__(self) -> None:
         check_fields(self, "trainer")
@@ -36,7 +36,7 @@ class Config:
     title: str | None = None
     seed: Whole = 0
     device: str = "auto"
-    sample_rate: Count | None = None
+    sample_rate: Rate | None = None
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     cache: CacheConfig = field(default_factory=CacheConfig)
 

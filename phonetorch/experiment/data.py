@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,30 @@ from platformdirs import user_cache_path
 
 from phonetorch.data import download, labels
 from phonetorch.data.corpus import absolute
-from phonetorch.data.options import Options
+from phonetorch.data.options import LabelMap, Options
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Splitting
 from phonetorch.errors import InputError, alternatives, counted, printable
+from phonetorch.settings import check_fields
 
 log = logging.getLogger("phonetorch")
 
+
+@dataclass(frozen=True)
+class Applying:
+    """The `data.` settings that concern scoring, and using a saved model."""
+
+    score_map: LabelMap = None
+    narrow_band: bool = False
+    same_speakers: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_fields(self, "data")
+
+
 SPLITTING = [field.name for field in fields(Splitting)]
 READING = [field.name for field in fields(Options)]
-OTHER = ["name", "root", "score_map"]
+OTHER = ["name", "root", *(field.name for field in fields(Applying))]
 
 
 def cache_folder(given: str | None = None) -> Path:
@@ -33,11 +47,13 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
         raise InputError(
             f"data.{name} is not a setting. {alternatives(name, [*SPLITTING, *READING, *OTHER])}"
         )
+    applying(data)
+    Options(**reading(data))
     result = dict(data)
     if data.get("name") == "timit_sample":
         log.info(download.LICENCE)
-        result["root"] = data["root"] or download.timit_sample(cache / "downloads")
-    elif data.get("name") == "timit" and not data["root"]:
+        result["root"] = data.get("root") or download.timit_sample(cache / "downloads")
+    elif data.get("name") == "timit" and not data.get("root"):
         raise InputError("data=timit needs your copy: data.root=PATH. Or try data=timit_sample.")
     for name in "root", "annotations":
         result[name] = result.get(name) and str(absolute(str(result[name])))
@@ -48,6 +64,10 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
 
 def reading(data: Mapping[str, Any]) -> dict[str, Any]:
     return {name: data[name] for name in READING if name in data}
+
+
+def applying(data: Mapping[str, Any]) -> Applying:
+    return Applying(**{f.name: data[f.name] for f in fields(Applying) if f.name in data})
 
 
 def splitting(data: Mapping[str, Any]) -> Splitting:

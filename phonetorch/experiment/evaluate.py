@@ -11,59 +11,93 @@ import numpy as np
 
 from phonetorch import artifact
 from phonetorch.classifiers import Classifier, Speech
+from phonetorch.classifiers.provenance import is_training_corpus, own_data, reading_of
 from phonetorch.data import read_corpus
 from phonetorch.data.labels import folding
+from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
+from phonetorch.data.sounds import listened, sounds_of
 from phonetorch.errors import InputError, listing
 from phonetorch.evaluation.predictions import predict
 from phonetorch.experiment import data as data_settings
-from phonetorch.experiment.results import RESULTS, write_results
-from phonetorch.files import set_aside, write_json
+from phonetorch.experiment.results import write_results
+from phonetorch.files import write_json, write_text
+from phonetorch.folders import Results
 
-# These say what the classes mean, so they hold for any corpus. The rest describe one corpus.
-ABOUT_LABELS = ("map", "score_map", "keep", "drop", "unknown")
 log = logging.getLogger("phonetorch")
 
 
 def evaluate(
-    run: str, changes: Mapping[str, Any], folder: Path, device: str = "auto"
+    run: str,
+    changes: Mapping[str, Any],
+    folder: Path,
+    device: str = "auto",
+    texts: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """Score the model on its own test set or, given `changes` to its data settings, another."""
-    classifier = artifact.load(run, device)
-    if (folder / artifact.FILE_NAME).exists():
-        raise InputError(f"{folder} holds a training run, whose results would be overwritten.")
-    stored = classifier.provenance.get("data")
-    if stored is None and not changes:
-        raise InputError("This model does not say what it was trained on. Give data.root=PATH.")
-    stored = stored or {}
-    given = data_settings.settled({"root": None, **changes}, data_settings.cache_folder())
-    given = {name: value for name, value in given.items() if name in changes or value}
-    same = bool(stored) and given.get("root", stored["root"]) == stored["root"]
-    data = {name: stored[name] for name in stored if same or name in ABOUT_LABELS} | given
-    options = {"purpose": "evaluate", "usual_tier": stored.get("tier")}
-    corpus = read_corpus(data.get("root"), **data_settings.reading(data | options))
-    data_settings.announce(corpus)
+    """Score the model on its own test set or, given `changes` to its data settings, another.
 
-    rows, method = _test_rows(corpus, data, planned=same or "split_by" in given)
-    heard = _heard(classifier, corpus)[rows]
+    Args:
+        texts: Further files for the folder, by name.
+    """
+    classifier = artifact.load(run, device)
+    _refuse_run(folder)
+    data, same = _data(classifier, changes)
+    options = data_settings.applying(data)
+    corpus = read_corpus(data.get("root"), **data_settings.reading(data | {"purpose": "evaluate"}))
+    data_settings.announce(corpus)
+    check_classes(len(set(corpus.labels)))
+    corpus = replace(corpus, utterances=listened(corpus.utterances))
+
+    rows, method = _test_rows(corpus, data, planned=same or bool(changes.get("split_by")))
+    voices, certain = _heard(classifier, corpus, rows, options.same_speakers)
+    heard = np.array([corpus.voices[row] in voices for row in rows])
     if heard.any() and not heard.all():
         left_out = sorted({corpus.voices[row] for row in rows[heard]})
         note = f"{heard.sum():,} segments of {listing(left_out)}, heard in training, are left out"
         log.info("  %s.", note)
         rows, corpus = rows[~heard], replace(corpus, notes=(*corpus.notes, note))
     corpus, rows = _narrowed(corpus, rows)
-    classifier.check(corpus.utterances)
-    speech, fold = Speech(corpus.utterances), folding(data.get("score_map"))
-    predictions = predict(classifier, corpus, speech, rows, fold)
-    independent = (
-        corpus.speakers_known and bool(classifier.provenance["speakers"]) and not heard.all()
+    speech = Speech(classifier.prepare(corpus.utterances, options.narrow_band))
+    predictions, _ = predict(classifier, corpus, speech, rows, folding(options.score_map))
+
+    # A model whose own speakers were unknown cannot tell whom it has heard.
+    known = corpus.speakers_known and (
+        classifier.provenance.get("speakers_known", True) or options.same_speakers is False
     )
-    set_aside(folder, RESULTS)
-    metrics = write_results(folder, predictions, method, independent, classifier.device)
-    metrics["heard_in_training"] = bool(heard.all())
-    metrics["speakers_known"] &= bool(classifier.provenance["speakers"])
-    write_json(folder / "metrics.json", metrics)
+    unsure = known and not certain and not heard.all()
+    if unsure:
+        log.info(
+            "  A model file alone does not say whom it heard. Give its run folder or, if none of "
+            "these people was trained on, data.same_speakers=false."
+        )
+    results, independent = Results(folder), known and certain and not heard.all()
+    with results.locked(), results.drafted(keep_earlier=True) as draft:
+        _refuse_run(folder)
+        metrics = write_results(draft, predictions, method, independent, classifier.device)
+        metrics |= {"heard_in_training": bool(heard.all()), "speakers_known": known}
+        metrics |= {"unnamed_model": unsure}
+        write_json(draft / "metrics.json", metrics)
+        for name, text in (texts or {}).items():
+            write_text(draft / name, text)
     return metrics
+
+
+def _refuse_run(folder: Path) -> None:
+    if (folder / artifact.FILE_NAME).exists():
+        raise InputError(f"{folder} holds a training run. Give hydra.run.dir another folder.")
+
+
+def _data(classifier: Classifier, changes: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
+    """The settings to read with, and whether they read the corpus that was trained on."""
+    stored = own_data(classifier.provenance)
+    if stored is None and not changes.keys() & {"root", "name"}:
+        raise InputError("This model does not say what it was trained on. Give data.root=PATH.")
+    given = data_settings.settled({"root": None, **changes}, data_settings.cache_folder())
+    given = {name: value for name, value in given.items() if name in changes or value}
+    reading = reading_of(classifier.provenance)
+    if stored and given.get("root", stored["root"]) == stored["root"]:
+        return reading | stored | given, True
+    return reading | given, False
 
 
 def _test_rows(corpus: Corpus, data: Mapping[str, Any], planned: bool) -> tuple[np.ndarray, str]:
@@ -77,26 +111,46 @@ def _test_rows(corpus: Corpus, data: Mapping[str, Any], planned: bool) -> tuple[
     )
 
 
-def _heard(classifier: Classifier, corpus: Corpus) -> np.ndarray:
-    """For each row, whether its speaker was trained on: by name, or by any recording's content."""
-    names = {speaker.casefold() for speaker in classifier.provenance["speakers"]}
-    recordings = set(classifier.provenance["recordings"])
-    # One recording can hold a training speaker and another person, whose name then tells.
-    shared = Counter(u.audio for u in corpus.utterances)
+def _heard(
+    classifier: Classifier, corpus: Corpus, rows: np.ndarray, same_speakers: bool | None
+) -> tuple[set[str], bool]:
+    """The voices that were trained on, and whether the model can tell that no others were.
+
+    A copied recording proves it. A name does so only in the training corpus, or by the user's word.
+    """
+    utterances, provenance = corpus.utterances, classifier.provenance
+    shared = Counter((u.audio, u.own_channel) for u in utterances)
+    # One recording can hold a training speaker and another person. Format 1 cannot tell them apart.
+    spans = classifier.heard.spans is not None
     voices = {
         u.voice
-        for u in corpus.utterances
-        if u.speaker.casefold() in names
-        or (shared[u.audio] == 1 and corpus.digests[u.audio][:16] in recordings)
+        for u, trained in zip(utterances, classifier.heard.find(utterances), strict=True)
+        if trained is not None
+        and (shared[u.audio, u.own_channel] == 1 or (spans and trained.mean() > 0.5))
     }
-    return np.array([voice in voices for voice in corpus.voices])
+    # A corpus that holds every training recording is the training corpus, wherever it lies now.
+    present = {sound.name.partition("/")[0] for sound in sounds_of(utterances)}
+    whole = all(name.partition("/")[0] in present for name in classifier.heard.names)
+    own = is_training_corpus(provenance, corpus)
+    if "speakers" not in provenance:
+        if same_speakers:
+            return set(corpus.voices), True
+        return voices, whole or own or same_speakers is False
+    names = {speaker.casefold() for speaker in provenance["speakers"]}
+    namesakes = {u.voice for u in utterances if u.speaker.casefold() in names} - voices
+    doubtful = sorted(namesakes & {corpus.voices[row] for row in rows})
+    if doubtful and same_speakers is None and not own:
+        raise InputError(
+            f"{listing(doubtful)}: the model was trained on speakers of the same name, in another "
+            "corpus. If they are the same people, add data.same_speakers=true, which leaves them "
+            "out. If they are other people, add data.same_speakers=false."
+        )
+    return voices | (namesakes if same_speakers or (own and same_speakers is None) else set()), True
 
 
 def _narrowed(corpus: Corpus, rows: np.ndarray) -> tuple[Corpus, np.ndarray]:
     """The corpus less the speakers who are not scored, and the same rows in it."""
-    voices = np.array(corpus.voices)
-    scored = set(voices[rows].tolist())
+    scored = {corpus.voices[row] for row in rows}
     utterances = tuple(u for u in corpus.utterances if u.voice in scored)
-    return replace(corpus, utterances=utterances), (np.isin(voices, list(scored)).cumsum() - 1)[
-        rows
-    ]
+    numbers = np.cumsum([voice in scored for voice in corpus.voices]) - 1
+    return replace(corpus, utterances=utterances), numbers[rows]

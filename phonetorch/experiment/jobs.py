@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shlex
+import time
 import traceback
 import uuid
 from pathlib import Path
@@ -16,11 +17,13 @@ from omegaconf import DictConfig, OmegaConf
 
 from phonetorch import console, registry
 from phonetorch.errors import InputError, refuse
+from phonetorch.evaluation.journal import Journal
 from phonetorch.experiment.launch import CONF, launch, plain
-from phonetorch.files import set_aside, write_json, write_text
+from phonetorch.folders import Results
 
 # Settings that change how a result is reached, and not the result.
 INCIDENTAL = ("cache", "device", "trainer", "hydra")
+MULTIRUN = "multirun.yaml"
 log = logging.getLogger("phonetorch")
 
 
@@ -42,38 +45,63 @@ OmegaConf.register_new_resolver("run_name", _folder_name, replace=True)
 
 
 class SweepFolder(Callback):
-    """Tells `train_command` where the sweep lies. Hydra would hide an error raised in here."""
+    """Tells `train_command` where the sweep lies, and keeps Hydra from overwriting a file there.
+
+    Hydra saves multirun.yaml next, before it has checked the command.
+    """
 
     current: ClassVar[Path | None] = None
+    earlier: ClassVar[bytes | None] = None
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         SweepFolder.current = folder = Path(config.hydra.sweep.dir).absolute()
-        if not any(folder.glob("*/run.json")):
-            set_aside(folder, ("results.csv", "results.tex", "report.html"))
-        # A cell that failed is either run again now, or no longer wanted.
-        for failure in folder.glob("*/failure.txt"):
-            (failure.parent / "run.json").unlink(missing_ok=True)
-            failure.unlink()
+        results = Results(folder, "command")
+        SweepFolder.earlier = (folder / MULTIRUN).read_bytes() if results.owns(MULTIRUN) else None
+        results.vacate([MULTIRUN])
+
+    @classmethod
+    def settle(cls, launch: str) -> None:
+        """Enter Hydra's file in the ledger or, if no cell was tried, put the one before it back."""
+        if cls.current is None or not (path := cls.current / MULTIRUN).is_file():
+            return
+        tried = any(a["launch"] == launch for a in Journal(cls.current).attempts().values())
+        results = Results(cls.current, "command")
+        with results.locked(), results.drafted(keep_earlier=False) as draft:
+            path.replace(draft / MULTIRUN)
+            if cls.earlier and not tried:
+                (draft / MULTIRUN).write_bytes(cls.earlier)
 
 
 def train_command(arguments: list[str]) -> None:
-    sweep, command = uuid.uuid4().hex, shlex.join(["phonetorch", "train", *arguments])
-    table = registry.TABLE
+    name = f"{time.time_ns()}-{uuid.uuid4().hex}"
+    command, table = shlex.join(["phonetorch", "train", *arguments]), registry.TABLE
 
     def task(config: DictConfig) -> None:
         # A launcher may run this in another process, which lacks the user's own stages.
         registry.TABLE.update(table)
         if HydraConfig.get().mode == RunMode.MULTIRUN:
-            _cell(config, sweep, command)
+            _cell(config, name, command)
         else:
             _single(config)
 
     SweepFolder.current = None
-    launch("train", task, arguments)
+    try:
+        launch("train", task, arguments)
+    finally:
+        SweepFolder.settle(name)
     if SweepFolder.current:
         from phonetorch.evaluation.report import report
 
-        refuse(report(SweepFolder.current))
+        refuse(report(SweepFolder.current, name))
+
+
+def _hydra_files(config: DictConfig) -> dict[str, str]:
+    """What Hydra would write before the job starts, and so before it can be refused."""
+    hydra: Any = HydraConfig.get()
+    if hydra.output_subdir:
+        return {}
+    parts = {"config": config, "hydra": {"hydra": hydra}, "overrides": hydra.overrides.task}
+    return {f".hydra/{name}.yaml": OmegaConf.to_yaml(part) for name, part in parts.items()}
 
 
 def _folder() -> Path:
@@ -85,7 +113,7 @@ def _single(config: DictConfig) -> None:
 
     folder = _folder()
     try:
-        metrics = train(plain(config), folder)
+        metrics = train(plain(config), folder, _hydra_files(config))
     except KeyboardInterrupt:
         log.info("Run the same command again to resume.")
         raise
@@ -106,7 +134,7 @@ def _conclude(metrics: dict[str, Any], following: str | None = None) -> None:
     print("", *(f"{heading:<15}{text}" for heading, text in lines), sep="\n")
 
 
-def _cell(config: DictConfig, sweep: str, command: str) -> None:
+def _cell(config: DictConfig, launch: str, command: str) -> None:
     """One job of a sweep. Its failure is written down, and stops no other."""
     import torch
 
@@ -134,11 +162,13 @@ def _cell(config: DictConfig, sweep: str, command: str) -> None:
         "cell": _identity(config, ("seed",)),
         "number": int(hydra.job.num),
         "command": command,
+        "choices": choices,
+        "overrides": overrides,
+        "settings": dict(settings),
     }
-    write_json(
-        folder / "run.json",
-        record | {"choices": choices, "overrides": overrides, "settings": settings},
-    )
+    journal = Journal(folder.parent)
+    journal.note_attempt(folder.name, launch, record)
+    texts = _hydra_files(config) | {"run.json": json.dumps(record, indent=1, ensure_ascii=False)}
     if (
         settings["device"] == "auto"
         and "joblib" in hydra.launcher._target_
@@ -146,13 +176,11 @@ def _cell(config: DictConfig, sweep: str, command: str) -> None:
     ):
         settings["device"] = f"cuda:{int(hydra.job.num) % torch.cuda.device_count()}"
     try:
-        metrics = train(settings, folder, sweep)
+        metrics = train(settings, folder, texts, (journal, launch))
         log.info("%5.1f%%  %s", 100 * metrics["accuracy"], folder.name)
     except Exception as error:
-        expected = isinstance(error, InputError | OSError)
-        write_text(
-            folder / "failure.txt", console.message(error) if expected else traceback.format_exc()
-        )
+        failure = console.message(error) or traceback.format_exc()
+        journal.note_attempt(folder.name, launch, record, failure.strip())
         log.info("failed  %s", folder.name)
 
 
@@ -176,6 +204,7 @@ def evaluate_command(arguments: list[str]) -> None:
         }
         if given & {"data"} and not changes:
             changes = {"root": None}
-        _conclude(evaluate(settings["run"], changes, _folder(), settings["device"]))
+        run, device = str(settings["run"]), str(settings["device"])
+        _conclude(evaluate(run, changes, _folder(), device, _hydra_files(config)))
 
     launch("evaluate", task, arguments)

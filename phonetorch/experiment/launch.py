@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from phonetorch.data.yaml_files import read_yaml
 from phonetorch.errors import InputError, alternatives, listing
 from phonetorch.experiment.overrides import for_hydra
 from phonetorch.registry import TABLE
@@ -43,19 +44,19 @@ def launch(name: str, task: Callable[[DictConfig], None], arguments: list[str]) 
     def guarded(config: DictConfig) -> None:
         try:
             task(config)
-        except (InputError, OSError) as error:
+        except Exception as error:
             errors.append(error)
 
     # Hydra would print an error itself, with a traceback or a preamble.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         hydra.main(str(CONF), name, version_base="1.3")(guarded)()
+        if errors:
+            raise errors[0]
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise InputError(_explain(error, name)) from None
     finally:
         sys.argv = before
-    if errors:
-        raise errors[0]
 
 
 def _is_setting(argument: str) -> bool:
@@ -89,6 +90,7 @@ def _check_config_folder(arguments: list[str]) -> None:
     for path in Path(flag[1]).rglob("*.yaml") if flag else ():
         if flag and (CONF / path.relative_to(flag[1])).exists():
             raise InputError(f"{path} is named like a built-in config, which would win. Rename it.")
+        read_yaml(path)
 
 
 def _offer_registered_stages() -> None:

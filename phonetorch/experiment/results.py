@@ -15,8 +15,6 @@ from phonetorch.evaluation.predictions import Predictions
 from phonetorch.experiment.cache import digest
 from phonetorch.files import atomic
 
-RESULTS = ("metrics.json", "predictions.csv", "suspects.csv", "confusion.png")
-
 
 def write_results(
     folder: Path, predictions: Predictions, method: str, independent: bool, device: torch.device

@@ -2,168 +2,158 @@
 
 import json
 import logging
-import shutil
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from phonetorch import artifact, registry
-from phonetorch.classifiers import Classifier, Speech
-from phonetorch.data import read_corpus
+from phonetorch.classifiers import Classifier
 from phonetorch.data.labels import folding
-from phonetorch.data.records import HIGHEST_DEFAULT_RATE, Corpus
-from phonetorch.data.splits import Plan
+from phonetorch.data.records import HIGHEST_DEFAULT_RATE
 from phonetorch.evaluation.board import write_board
-from phonetorch.evaluation.predictions import join, predict
+from phonetorch.evaluation.journal import Journal
+from phonetorch.evaluation.predictions import Predictions, join, predict
 from phonetorch.experiment import data as data_settings
-from phonetorch.experiment.cache import Cache, code_digest, digest
+from phonetorch.experiment.cache import digest
 from phonetorch.experiment.config import Config, flatten
-from phonetorch.experiment.results import RESULTS, write_results
-from phonetorch.files import set_aside, write_json
+from phonetorch.experiment.material import Material, inputs_of, load_material
+from phonetorch.experiment.results import write_results
+from phonetorch.files import read_json, write_json, write_text
+from phonetorch.folders import Results
 from phonetorch.frames import Frames
 from phonetorch.pooling import Mean
 from phonetorch.stage import choose_device
-from phonetorch.training.classifiers import fit_fold, remember
+from phonetorch.training.classifiers import admit, calibrate, fit_fold, remember
 from phonetorch.training.job import Job
 from phonetorch.training.stages import warm_up
-from phonetorch.training.typical import Ease
 
 EMBEDDED_POINTS = 600
-RUN_FILES = (*RESULTS, artifact.FILE_NAME, "view.json")
+# A run is finished if these are whole.
+RUN_FILES = (
+    *("metrics.json", "predictions.csv", "suspects.csv", "confusion.png", "view.json"),
+    *(artifact.FILE_NAME, artifact.PRIVATE_NAME),
+)
 log = logging.getLogger("phonetorch")
 
 
-@dataclass(frozen=True)
-class Material:
-    """All that depends on the data alone. `digest` covers audio, labels and speakers."""
-
-    data: dict[str, Any]
-    corpus: Corpus
-    plan: Plan
-    speech: Speech
-    cache: Cache
-    digest: str
-
-
-def _material(settings: str, cache_folder: Path, gigabytes: float, sweep: str | None) -> Material:
-    data = data_settings.settled(json.loads(settings), cache_folder)
-    splitting = data_settings.splitting(data)
-    corpus = read_corpus(data["root"], **data_settings.reading(data))
-    data_settings.announce(corpus)
-    utterances = corpus.utterances
-    sound = digest([(corpus.digests[u.audio], u.channel) for u in utterances])
-    labels = [(u.speaker, u.split, u.metadata, u.segments, u.others) for u in utterances]
-    cache = Cache(cache_folder, gigabytes)
-    speech = Speech(utterances, cache.bound_to(sound))
-    return Material(
-        data,
-        corpus,
-        splitting.plan(corpus, Ease(corpus)),
-        speech,
-        cache,
-        digest(sound, labels, data),
-    )
-
-
-# The cells of one sweep share their corpus and features in memory.
-_shared_material = lru_cache(maxsize=1)(_material)
-
-
-def train(settings: Mapping[str, Any], folder: Path, sweep: str | None = None) -> dict[str, Any]:
+def train(
+    settings: Mapping[str, Any],
+    folder: Path,
+    texts: Mapping[str, str] | None = None,
+    sweep: tuple[Journal, str] | None = None,
+) -> dict[str, Any]:
     """Train, score and save. Returns the metrics.
 
     Args:
-        sweep: Names one launch of a sweep. In a sweep, a run that is up to date is not repeated.
+        texts: Further files for the folder, by name.
+        sweep: A sweep's journal, and the name of this launch of it. In a sweep, a run that is up
+            to date is not repeated.
     """
     config = Config.of(settings)
     device = choose_device(config.device)
-    # Mistyped settings are refused before any file is read.
-    registry.build("classifier", config.description(HIGHEST_DEFAULT_RATE))
-    key = (
-        json.dumps(config.data),
-        data_settings.cache_folder(config.cache.dir),
-        config.cache.gigabytes,
-        sweep,
-    )
-    material = _shared_material(*key) if sweep else _material(*key)
-    corpus, plan, speech, cache = material.corpus, material.plan, material.speech, material.cache
-    rate = config.sample_rate or corpus.default_rate
+    # Mistyped settings are refused before any file is read, and limits before any is decoded.
+    classifier = registry.build("classifier", config.description(HIGHEST_DEFAULT_RATE))
+    place = data_settings.cache_folder(config.cache.dir), config.cache.gigabytes
+    material = load_material(json.dumps(config.data), *place, sweep and sweep[1])
+    inputs = inputs_of(classifier, material)
+    if sweep:
+        sweep[0].note_inputs(inputs)
+    admit(classifier, material.labelled, material.most_trained_on)
+    rate = config.sample_rate or material.corpus.default_rate
+    description = classifier.describe()
+    description["features"]["sample_rate"] = config.features.get("sample_rate", rate)
 
     def fresh() -> Classifier:
-        classifier: Classifier = registry.build("classifier", config.description(rate))
-        return classifier.to(device)
+        built: Classifier = registry.build("classifier", description)
+        return built.to(device)
 
-    classifier = fresh()
-    fingerprint = digest(code_digest(), material.digest, classifier.describe(), config.seed)
-    if sweep and (done := _finished(folder, fingerprint)):
-        return done
-    job = Job(config.seed, config.trainer.devices, folder, cache.checkpoints(fingerprint))
-    _clear(folder, resuming=bool(job.checkpoints and any(job.checkpoints.iterdir())))
-    if not sweep:
-        log.info("Training %s at %d Hz on %s", _route(classifier), rate, device)
-    speech.forget_all_but([p.features for p in (classifier, *classifier.pipelines())])
-    # Extraction comes first, since it finds bad audio.
-    for part in classifier.pipelines() or (classifier,):
+    fingerprint = digest(list(inputs.values()), description, config.seed, config.trainer.devices)
+    results = Results(folder)
+    with results.locked():
+        earlier = read_json(folder / "metrics.json") if results.owns(*RUN_FILES) else {}
+        repeated = earlier.get("fingerprint") == fingerprint
+        if sweep and repeated:
+            return earlier
+        checkpoints = material.cache.checkpoints(fingerprint)
+        resuming = bool(checkpoints and any(checkpoints.iterdir()))
+        with results.drafted(not repeated, f"-{fingerprint[:8]}", resuming) as draft:
+            if not sweep:
+                log.info("Training %s at %d Hz on %s", _route(fresh()), rate, device)
+            job = Job(config.seed, config.trainer.devices, draft, checkpoints)
+            classifier, predictions, figures = _cross_validate(fresh, material, job)
+            classifier.provenance |= {"data": material.data, "seed": config.seed}
+            artifact.write_run(classifier, draft)
+            plan = material.plan
+            metrics = write_results(
+                draft, predictions, plan.description, plan.speaker_independent, device
+            )
+            metrics |= figures | {"sample_rate": rate, "fingerprint": fingerprint}
+            metrics |= {"data_digest": material.digest, "inputs": inputs}
+            _write_views(draft, classifier, material, predictions.rows, config, metrics)
+            write_json(draft / "metrics.json", metrics)
+            for name, text in (texts or {}).items():
+                write_text(draft / name, text)
+    material.cache.forget_checkpoints(fingerprint)
+    return metrics
+
+
+def _cross_validate(
+    fresh: Callable[[], Classifier], material: Material, job: Job
+) -> tuple[Classifier, Predictions, dict[str, Any]]:
+    """The classifier to save, all folds' predictions, and the figures that only fitting knows."""
+    corpus, plan, speech, cache = material.corpus, material.plan, material.speech, material.cache
+    classifier, fold_of = fresh(), folding(material.data["score_map"])
+    parts = classifier.pipelines() or [classifier.branch("classifier")]
+    speech.forget_all_but([part.features for part in parts])
+    for part in parts:
         speech.frames(part.features)
+        if part.learns_narrow_band:
+            speech.narrowed().frames(part.features)
         warm_up(part.model)
 
-    began, parts, validation = time.perf_counter() - cache.seconds, [], []
+    began, predictions, validation, unheard = time.perf_counter() - cache.seconds, [], [], []
     for number, fold in enumerate(plan.folds, 1):
         alone = fold is plan.final
         judged = classifier if alone else fresh()
         place = job if alone else job.within(f"fold {number}")
         validation.append(fit_fold(judged, corpus, speech, fold, place))
-        parts.append(
-            predict(judged, corpus, speech, fold.test, folding(material.data["score_map"]))
-        )
+        predicted, scores = predict(judged, corpus, speech, fold.test, fold_of)
+        predictions.append(predicted)
+        unheard.append((judged.classes, fold.test, scores))
     if not alone:
         fit_fold(classifier, corpus, speech, plan.final, job.within("final"))
-    seconds = time.perf_counter() - cache.seconds - began
-
-    remember(classifier, corpus, plan.final)
-    classifier.provenance |= {"data": material.data, "seed": config.seed}
-    if not _finished(folder, fingerprint):
-        set_aside(folder, RUN_FILES)
-    artifact.save(classifier, folder / artifact.FILE_NAME)
-    predictions = join(parts)
-    metrics = write_results(folder, predictions, plan.description, plan.speaker_independent, device)
+        _calibrate_out_of_fold(classifier, material, unheard)
+    remember(classifier, corpus, plan.final, material.data)
     known = [accuracy for accuracy in validation if accuracy is not None]
-    metrics |= {
+    figures = {
         "validation_accuracy": float(np.mean(known)) if known else None,
-        "seconds": seconds,
-        "sample_rate": rate,
-        "fingerprint": fingerprint,
-        "data_digest": material.digest,
+        "seconds": time.perf_counter() - cache.seconds - began,
     }
-    _write_views(folder, classifier, material, predictions.rows, config, metrics)
-    write_json(folder / "metrics.json", metrics)
-    if job.checkpoints:
-        shutil.rmtree(job.checkpoints, ignore_errors=True)
-    return metrics
+    return classifier, join(predictions), figures
 
 
-def _finished(folder: Path, fingerprint: str) -> dict[str, Any] | None:
-    if not all((folder / name).exists() for name in RUN_FILES):
-        return None
-    try:
-        metrics: dict[str, Any] = json.loads((folder / "metrics.json").read_bytes())
-    except ValueError:
-        return None
-    return metrics if metrics.get("fingerprint") == fingerprint else None
+def _calibrate_out_of_fold(
+    classifier: Classifier, material: Material, folds: list[tuple[Any, np.ndarray, Tensor]]
+) -> None:
+    """Calibrate the saved model on every speaker's scores from the fold that left them out.
 
-
-def _clear(folder: Path, resuming: bool) -> None:
-    """TensorBoard would show an earlier run's events as part of this one."""
-    shutil.rmtree(folder / "00000" / "transformed", ignore_errors=True)
-    (folder / "projector_config.pbtxt").unlink(missing_ok=True)
-    for path in [] if resuming else folder.glob("events.out.tfevents.*"):
-        path.unlink()
+    That is five times the evidence of its own validation speakers, and no reported figure uses it.
+    """
+    final, numbers = material.plan.final, {label: i for i, label in enumerate(classifier.classes)}
+    alike = [fold[1:] for fold in folds if fold[0] == classifier.classes]
+    if not alike or not len(final.validation):
+        return
+    rows, scores = np.concatenate([rows for rows, _ in alike]), torch.cat([s for _, s in alike])
+    own = np.concatenate([final.train, final.validation])
+    if (usable := np.isin(rows, own)).sum() > len(final.validation):
+        y = torch.tensor([numbers.get(x, -1) for x in material.corpus.labels], device=scores.device)
+        unheard, others = rows[usable].tolist(), np.setdiff1d(own, rows).tolist()
+        calibrate(classifier, scores[usable.tolist()], y[unheard], y[others])
 
 
 def _route(classifier: Classifier) -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 from phonetorch.errors import InputError
 from phonetorch.features.deltas import with_deltas
 from phonetorch.frames import starts_of
-from phonetorch.settings import Count
+from phonetorch.settings import Rate
 from phonetorch.stage import Stage, as_float32
 from phonetorch.threads import ordered_map, shared_cores
 
@@ -29,7 +29,7 @@ class FrontEnd(Stage):
 
     group: ClassVar[str] = "features"
 
-    sample_rate: Count = 16000
+    sample_rate: Rate = 16000
     deltas: Literal[0, 1, 2] | None = None
     normalize: Literal["none", "recording", "speaker", "auto"] = "none"
 
@@ -54,6 +54,11 @@ class FrontEnd(Stage):
 
     def forward(self, waveforms: Any) -> Tensor:
         """(..., samples) to (..., 1 + samples // step, dims). Each row is a recording."""
+        if self.normalize == "speaker":
+            raise InputError(
+                'normalize="speaker" subtracts the mean of a speaker\'s segments, which waveforms '
+                'alone do not tell. Call a classifier, or use normalize="recording".'
+            )
         waveforms = as_float32(waveforms, self.device)
         if waveforms.ndim > 1 and waveforms.shape[-1] <= 8 < waveforms.shape[-2]:
             raise InputError(
@@ -61,7 +66,7 @@ class FrontEnd(Stage):
             )
         rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
         values, lengths = self.stream([row] for row in rows)
-        if self.normalize in ("recording", "speaker"):
+        if self.normalize == "recording":
             values = values.view(len(rows), -1, values.shape[1])
             values = (values - values.mean(1, keepdim=True)).flatten(0, 1)
         values = with_deltas(values, lengths, self.deltas or 0)

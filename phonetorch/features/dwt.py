@@ -1,13 +1,14 @@
 """Log energies of a wavelet packet decomposition."""
 
 from math import comb
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
 from phonetorch.errors import InputError
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Count, Whole
+from phonetorch.settings import Whole, between
 
 
 class DWT(Spectral):
@@ -24,13 +25,13 @@ class DWT(Spectral):
             0 gives the plain wavelet transform, with one band an octave.
     """
 
-    moments: Count = 12
-    levels: Count = 6
+    moments: Annotated[int, between(1, 38)] = 12
+    levels: Annotated[int, between(1, 16)] = 6
     splits: Whole = 3
 
     def weights(self, hertz: Tensor) -> Tensor:
-        if 2**self.levels > self.n_fft / 2 or self.moments > 38:
-            raise InputError("features.levels is too deep for the window, or moments above 38.")
+        if 2**self.levels > self.n_fft / 2:
+            raise InputError("features.levels is too deep for the window.")
         angles = 2 * torch.pi * hertz / self.sample_rate
 
         def halves(band: Tensor, depth: int, mirrored: bool) -> list[Tensor]:

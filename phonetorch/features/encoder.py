@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonetorch.data.audio import digest
 from phonetorch.errors import InputError
 from phonetorch.features.convolutions import Convolutions
+from phonetorch.files import digest
 from phonetorch.kernels import Linear
 
 

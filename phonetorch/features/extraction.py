@@ -12,14 +12,21 @@ from phonetorch.data.audio import Recording
 from phonetorch.data.records import Utterance
 from phonetorch.errors import InputError, refuse
 from phonetorch.features.base import FrontEnd
+from phonetorch.features.narrowing import narrowed
 from phonetorch.progress import progress
 from phonetorch.threads import MOST_WORKERS, ordered_map
 
 SECONDS_A_TASK = 60
 
 
-def extract(front_end: FrontEnd, utterances: Sequence[Utterance]) -> tuple[Tensor, Tensor]:
-    """Static frames, packed, and each utterance's number of frames. Lists all bad files at once."""
+def extract(
+    front_end: FrontEnd, utterances: Sequence[Utterance], narrow: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Static frames, packed, and each utterance's number of frames. Lists all bad files at once.
+
+    Args:
+        narrow: Whether to analyse narrow-band copies of the recordings.
+    """
     problems: list[str] = []
     workers = min(torch.get_num_threads(), MOST_WORKERS)
     # An encoder with a rate of its own still hears no more than the model's band.
@@ -34,7 +41,9 @@ def extract(front_end: FrontEnd, utterances: Sequence[Utterance]) -> tuple[Tenso
         pieces: Iterable[np.ndarray] = recording
         for source, target in zip((recording.sample_rate, rates[0]), rates, strict=True):
             pieces = pieces if source == target else resampled(pieces, source, target)
-        tensors = map(torch.from_numpy, pieces)
+        tensors: Iterable[Tensor] = map(torch.from_numpy, pieces)
+        if narrow:
+            tensors = narrowed(tensors, front_end.input_rate)
         return list(tensors) if recording.in_memory else tensors
 
     def recordings() -> Iterator[Iterable[Tensor]]:

@@ -5,13 +5,13 @@ from torch import Tensor
 
 from phonetorch.features.filterbanks import bark, from_bark, require_filled, triangles
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Count
+from phonetorch.settings import Size
 
 
 class FBLE(Spectral):
     """Log energies of triangular filters, evenly spaced in Bark from 0 Hz to Nyquist."""
 
-    bands: Count = 24
+    bands: Size = 24
 
     def weights(self, hertz: Tensor) -> Tensor:
         barks = torch.linspace(0, float(bark(hertz[-1])), self.bands + 2, dtype=hertz.dtype)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from phonetorch.features.lpc import cepstrum, lag_weights, levinson
 from phonetorch.features.spectral import Spectral, fast_length
-from phonetorch.settings import Count, Positive
+from phonetorch.settings import Positive, Size
 
 # White noise 60 dB below the frame's power keeps the predictor of a pure tone stable.
 CONDITIONING = 1e-6
@@ -14,8 +14,8 @@ class LPCC(Spectral):
     """Cepstra, c0 included, of an all-pole model fitted by the autocorrelation method."""
 
     window: Positive = 0.03
-    order: Count = 16
-    coefficients: Count = 17
+    order: Size = 16
+    coefficients: Size = 17
 
     @property
     def n_fft(self) -> int:

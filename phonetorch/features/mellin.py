@@ -10,7 +10,7 @@ from phonetorch.features.filterbanks import bark
 from phonetorch.features.plp import PLP
 from phonetorch.features.scale_transform import mellin_matrix
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Count, NonNegative, Positive, Share
+from phonetorch.settings import NonNegative, Positive, Share, Size
 
 ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256
@@ -25,7 +25,7 @@ class Mellin(Spectral):
         taper: The share of the log-frequency axis that a Tukey window fades.
     """
 
-    coefficients: Count = 13
+    coefficients: Size = 13
     low: Positive = 175.0
     high: Positive = 5500.0
     taper: Share = 0.45
@@ -92,8 +92,8 @@ class MellinPLP(Mellin, PLP):
     """The envelope is PLP's all-pole model of the auditory spectrum, read off in Hz."""
 
     preemphasis: Share = 0.0
-    bands: Count | None = 40
-    order: Count = 10
+    bands: Size | None = 40
+    order: Size = 10
 
     def setup(self) -> None:
         super().setup()

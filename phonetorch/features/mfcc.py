@@ -8,7 +8,7 @@ from torchaudio.functional import create_dct, melscale_fbanks
 from phonetorch.errors import InputError
 from phonetorch.features.filterbanks import require_filled
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Count
+from phonetorch.settings import Size
 
 LOWEST_HERTZ = 20.0
 
@@ -16,7 +16,7 @@ LOWEST_HERTZ = 20.0
 class LogMel(Spectral):
     """Log energies of triangular filters on HTK's mel scale."""
 
-    bands: Count = 40
+    bands: Size = 40
 
     def weights(self, hertz: Tensor) -> Tensor:
         top = self.sample_rate / 2
@@ -31,7 +31,7 @@ class LogMel(Spectral):
 class MFCC(LogMel):
     """The orthonormal DCT of the mel log energies, c0 included."""
 
-    coefficients: Count = 17
+    coefficients: Size = 17
 
     def setup(self) -> None:
         if self.coefficients > self.bands:

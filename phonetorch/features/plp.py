@@ -9,7 +9,7 @@ from phonetorch.errors import InputError
 from phonetorch.features.filterbanks import bark, from_bark
 from phonetorch.features.lpc import cepstrum, lag_weights, levinson
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Count, Share
+from phonetorch.settings import Share, Size
 
 
 class PLP(Spectral):
@@ -22,9 +22,9 @@ class PLP(Spectral):
     """
 
     preemphasis: Share = 0.0
-    bands: Count | None = None
-    order: Count = 12
-    coefficients: Count = 13
+    bands: Size | None = None
+    order: Size = 12
+    coefficients: Size = 13
 
     def weights(self, hertz: Tensor) -> Tensor:
         top = float(bark(hertz[-1]))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Annotated
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from torch import Tensor
 from phonetorch.features import encoder
 from phonetorch.features.base import FrontEnd, Recordings, blocks
 from phonetorch.features.convolutions import receptive_field
-from phonetorch.settings import Count, NonNegative, Positive
+from phonetorch.settings import Count, between
 
 
 class Pretrained(FrontEnd):
@@ -27,8 +28,8 @@ class Pretrained(FrontEnd):
     encoder: str = "facebook/wav2vec2-base-960h"
     revision: str | None = None
     layers: Sequence[Count] = (6,)
-    piece: Positive = 16.0
-    overlap: NonNegative = 2.0
+    piece: Annotated[float, between(0.01, 600)] = 16.0
+    overlap: Annotated[float, between(0.0, 600)] = 2.0
 
     def setup(self) -> None:
         self.source = encoder.locate(self.encoder, self.revision, self.layers)

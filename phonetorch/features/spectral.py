@@ -11,6 +11,8 @@ from phonetorch.settings import Positive, Share
 # Added to every power. With speech at its normalised level this lies below the noise of a
 # 16-bit recording, and it keeps the logarithm of digital silence finite and near the rest.
 FLOOR = 1e-8
+MOST_WINDOW_SAMPLES = 32_768
+SHORTEST_HOP = 0.0005
 
 
 class Spectral(FrontEnd):
@@ -54,6 +56,11 @@ class Spectral(FrontEnd):
             raise InputError(
                 "features.window and features.hop are in seconds, 1 at most, and the window "
                 f"needs 16 samples at {self.sample_rate} Hz."
+            )
+        if self.size > MOST_WINDOW_SAMPLES or self.hop < SHORTEST_HOP:
+            raise InputError(
+                f"features.window may hold {MOST_WINDOW_SAMPLES:,} samples at most, and "
+                f"features.hop must be {SHORTEST_HOP} s or more."
             )
         hertz = torch.fft.rfftfreq(self.n_fft, 1 / self.sample_rate, dtype=torch.float64)
         weights = self.weights(hertz)

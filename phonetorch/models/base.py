@@ -1,21 +1,48 @@
 """The contract of a model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import get_ident
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
+from phonetorch.data.limits import check_classes
+from phonetorch.errors import InputError
 from phonetorch.frames import Frames
 from phonetorch.models.calibration import Calibration
 from phonetorch.stage import Stage, require_finite
+
+MOST_PARAMETERS = 200_000_000
+
+
+@contextmanager
+def parameter_budget(most: int) -> Iterator[None]:
+    """Stop building layers once they have more weights than this.
+
+    A layer registers its weights before it fills them, so those past the budget take no memory.
+    """
+    thread, count = get_ident(), 0
+
+    def add(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal count
+        count += parameter.numel() * (get_ident() == thread)
+        if count > most:
+            raise InputError(f"The network's sizes call for more than {most:,} weights.")
+
+    with register_module_parameter_registration_hook(add):
+        yield
 
 
 class Model(Stage):
     """Classes are numbered from 0, and each has at least one training row.
 
     Attributes:
-        balance: Whether every class weighs the same, however rare it is.
+        balance: Whether every class weighs the same, however rare it is. The probabilities
+            are then those of equally common classes.
     """
 
     group: ClassVar[str] = "model"
@@ -38,18 +65,22 @@ class Model(Stage):
         """Drop what earlier validation rows have set."""
         self.calibration.reset()
 
+    def admit(self, rows: int) -> None:
+        """Refuse a training set that is too large. This is asked before any audio is decoded."""
+
     def resize(self, dims: int, classes: int) -> None:
         """Start afresh for input of this width."""
         self.dims, self.classes = dims, classes
         self.shape = torch.tensor([dims, classes], device=self.device)
         # The first weights are drawn on the CPU, so that a seed means the same on every device.
-        with torch.device("cpu"):
+        with torch.device("cpu"), parameter_budget(MOST_PARAMETERS):
             self.build()
         self.to(self.device).eval()
 
     def restored(self) -> None:
         shape = self.shape.tolist()
         if shape != [self.dims, self.classes]:
+            check_classes(shape[1])
             self.resize(*shape)
 
     def build(self) -> None:
@@ -89,8 +120,7 @@ class Model(Stage):
     def predict(self, x: Any) -> Any:
         """The likeliest labels, as `fit` was given them: an array for arrays, else a tensor."""
         rows = self.checked(x)
-        # Calibration changes no ranking.
-        winners = (self.scores(rows) if len(rows) else self(rows)).max(1).indices
+        winners = self.calibration.winners(self.scores(rows) if len(rows) else self(rows))[:, 0]
         labels = np.arange(self.classes) if self.labels is None else self.labels
         tensors = isinstance(x[0] if isinstance(x, list | tuple) and x else x, Tensor | Frames)
         if tensors and labels.dtype.kind in "biuf":

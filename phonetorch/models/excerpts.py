@@ -1,6 +1,7 @@
 """Cutting the stretches of frames that a batch of segments needs, and augmenting them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -38,6 +39,16 @@ class Excerpts:
     def random(self, columns: int = 1) -> Tensor:
         """Uniform numbers from -1 to 1, a row for each excerpt."""
         return torch.rand(self.count, columns, device=self.values.device) * 2 - 1
+
+    def thinned(self, share: float) -> Self:
+        """In this share of the excerpts, cut most links between segments, and often all."""
+        if not share:
+            return self
+        chosen, severity = (self.random(2) / 2 + 0.5).unbind(1)
+        chance = (chosen < share) * (0.5 + severity)
+        draws = torch.rand(len(self.linked), device=chance.device)
+        kept = draws >= chance[self.owner[self.spans[:-1, 0]]]
+        return replace(self, linked=self.linked & kept[:, None])
 
     def disturb(self, standardized: Tensor, colour: float, mask: float) -> Tensor:
         """Add a random channel, and blank two runs of bands and some runs of four frames."""

@@ -1,6 +1,6 @@
 """A strictly left-to-right hidden Markov model for each class."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from phonetorch.models.gaussians import normalize
 from phonetorch.models.likelihood import Batch, Likelihood
 from phonetorch.models.tiles import Tiles
 from phonetorch.models.trellis import Packing
-from phonetorch.settings import Count, NonNegative
+from phonetorch.settings import Count, NonNegative, between
 
 # No transition becomes impossible, so a segment of any length has a finite score.
 LEAST_TRANSITION = 1e-3
@@ -28,10 +28,10 @@ class HMM(Likelihood):
 
     takes_frames: ClassVar[bool] = True
 
-    states: Count = 3
+    states: Annotated[int, between(1, 100)] = 3
     algorithm: Literal["viterbi", "baum_welch"] = "viterbi"
     deltas: Literal[0, 1, 2] = 2
-    restarts: Count = 3
+    restarts: Annotated[int, between(1, 1_000)] = 3
     iterations: Count = 20
     tolerance: NonNegative = 0.01
 

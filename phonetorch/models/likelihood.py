@@ -1,7 +1,7 @@
 """The contract of a model that learns from sufficient statistics."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from phonetorch.models.gaussians import Densities, Mixtures
 from phonetorch.models.kmeans import likeliest_clusters
 from phonetorch.models.tiles import Tiles
 from phonetorch.models.trellis import Packing
-from phonetorch.settings import Count, NonNegative, Positive
+from phonetorch.settings import Count, NonNegative, Positive, between
 from phonetorch.transforms.moments import moments, spread, unit_scale
 
 MOST_FULL_DIMS = 256
@@ -44,11 +44,11 @@ class Likelihood(Model):
         tolerance: A class is done when its log-likelihood a row gains less than this.
     """
 
-    components: Count = 2
+    components: Annotated[int, between(1, 4_096)] = 2
     covariance: Literal["auto", "diag", "full"] = "auto"
     shrinkage: NonNegative | None = None
     variance_floor: Positive = 0.01
-    restarts: Count = 15
+    restarts: Annotated[int, between(1, 1_000)] = 15
     iterations: Count = 100
     tolerance: NonNegative = 1e-3
 
@@ -56,6 +56,13 @@ class Likelihood(Model):
         super().setup()
         self.mixtures = Mixtures()
         self.log_priors = self.unfitted()
+
+    def consistent(self) -> bool:
+        weights, means = self.mixtures.weights.shape, self.mixtures.means.shape
+        covariances = (means, (*means, self.dims))
+        expected = self.classes, getattr(self, "states", 1), self.components
+        fitting = weights == expected and means == (*weights, self.dims)
+        return not self.classes or (fitting and self.mixtures.covariances.shape in covariances)
 
     def initialize(self, x: Any, y: Tensor) -> None:
         raise NotImplementedError

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from phonetorch.kernels import Linear
 from phonetorch.models.network import Dropout, Network
-from phonetorch.settings import Count, Share
+from phonetorch.settings import Share, Width
 
 ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
 
@@ -22,10 +22,11 @@ class MLP(Network):
         input_dropout: Dropout on the input, beside `dropout` after each hidden layer.
     """
 
-    hidden: Count | Sequence[Count] = (512, 512)
+    hidden: Width | Sequence[Width] = (512, 512)
     activation: Literal["gelu", "relu", "sigmoid", "tanh"] = "gelu"
     dropout: Share = 0.3
     input_dropout: Share = 0.1
+    narrow_band: Share = 0.2
 
     def build(self) -> None:
         widths = [self.dims, *(self.hidden if isinstance(self.hidden, Sequence) else [self.hidden])]

@@ -27,6 +27,8 @@ class Network(Model):
             which also picks the epoch to keep, or the training loss.
         finetune: How held-out validation speakers are taken in at the end. 0 trains afresh on
             everyone, and more continues on everyone for this share of the epochs.
+        narrow_band: In a classifier, this share of each epoch comes from narrow-band copies of
+            the recordings, so that the network copes with telephone speech.
     """
 
     epochs: Count = 20
@@ -39,6 +41,7 @@ class Network(Model):
     threshold: NonNegative = 0.0
     monitor: Literal["validation", "training"] = "validation"
     finetune: Share = 0.0
+    narrow_band: Share = 0.0
 
     def setup(self) -> None:
         super().setup()

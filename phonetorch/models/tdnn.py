@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Annotated, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from phonetorch.frames import Frames, unroll
 from phonetorch.models.excerpts import GAP, Excerpts, augment, cut
 from phonetorch.models.muon import Muon
 from phonetorch.models.network import Dropout, Network, half_precision
-from phonetorch.settings import Count, NonNegative, Positive, Share, Whole
+from phonetorch.settings import Count, NonNegative, Positive, Share, Size, Width, between
 
 # In training, this many consecutive segments make an excerpt.
 SEGMENTS_AN_EXCERPT = 16
@@ -33,6 +33,8 @@ class TDNN(Network):
         stretch: and time by up to this share,
         colour: and adds a smooth random curve of this many standard deviations,
         mask: and blanks this share of the frames, and a few bands.
+        sparse: In this share of the excerpts, most boundaries around a segment are hidden, as
+            where only the studied segments are marked.
     """
 
     takes_frames: ClassVar[bool] = True
@@ -43,16 +45,18 @@ class TDNN(Network):
     weight_decay: NonNegative = 0.2
     patience: Count | None = None
     finetune: Share = 0.3
-    channels: Whole = 32
-    width: Count = 128
-    layers: Count = 4
-    neighbours: Whole = 2
+    narrow_band: Share = 0.2
+    channels: Annotated[int, between(0, 512)] = 32
+    width: Width = 128
+    layers: Size = 4
+    neighbours: Annotated[int, between(0, 512)] = 2
     dropout: Share = 0.2
     frame_loss: NonNegative = 0.5
     warp: Share = 0.1
     stretch: Share = 0.15
     colour: NonNegative = 0.1
     mask: Share = 0.1
+    sparse: Share = 0.25
 
     def build(self) -> None:
         width, wide, channels = (
@@ -73,7 +77,7 @@ class TDNN(Network):
         self.temporal = nn.ModuleList(_Convolution(width, d) for d in self.dilations)
         self.frame_norm, self.frame_head = nn.LayerNorm(width), nn.Linear(width, self.classes)
         self.pooled, self.duration = nn.Linear(3 * width, wide), nn.Linear(1, wide)
-        self.adjacent = nn.ModuleList(_Convolution(wide, 1) for _ in range(self.neighbours))
+        self.adjacent = nn.ModuleList(_Convolution(wide, 1).deaf() for _ in range(self.neighbours))
         self.drop = Dropout(self.dropout)
         self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
 
@@ -98,7 +102,7 @@ class TDNN(Network):
         return [self.adamw(rest), Muon(matrices, rate, decay, half_precision(self.device))]
 
     def loss(self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
-        excerpts = cut(x, self.neighbours, margin=8, stretch=self.stretch)
+        excerpts = cut(x, self.neighbours, margin=8, stretch=self.stretch).thinned(self.sparse)
         values = transform(augment(excerpts, self.warp))
         values = excerpts.disturb(values, self.colour, self.mask)
         with self.mixed_precision():
@@ -150,6 +154,14 @@ class _Convolution(nn.Module):
         super().__init__()
         self.norm, self.linear = nn.LayerNorm(width), nn.Linear(3 * width, width)
         self.dilation = dilation
+
+    @torch.no_grad()
+    def deaf(self) -> Self:
+        """Zero the outer taps. Random ones would add noise where training never moves them."""
+        before, _, after = self.linear.weight.chunk(3, 1)
+        before.zero_()
+        after.zero_()
+        return self
 
     def forward(
         self, x: Tensor, present: Tensor | None = None, linked: Tensor | None = None

@@ -7,13 +7,13 @@ from torch import Tensor
 from phonetorch.frames import Frames
 from phonetorch.pooling.base import around
 from phonetorch.pooling.segmental import Segmental
-from phonetorch.settings import Positive
+from phonetorch.settings import Seconds
 
 
 class Context(Segmental):
     """Adds the mean frame of each of `widths` seconds on either side."""
 
-    widths: Sequence[Positive] = (0.03, 0.08)
+    widths: Sequence[Seconds] = (0.03, 0.08)
 
     def pool(self, frames: Frames) -> list[Tensor]:
         parts = super().pool(frames)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from phonetorch.frames import Frames
 from phonetorch.pooling.base import Pooling, log_duration, part_means
-from phonetorch.settings import Count
+from phonetorch.settings import Size
 
 
 class Mean(Pooling):
@@ -14,7 +14,7 @@ class Mean(Pooling):
         duration: Whether to append the log duration.
     """
 
-    parts: Count = 1
+    parts: Size = 1
     duration: bool = False
 
     def pool(self, frames: Frames) -> list[Tensor]:

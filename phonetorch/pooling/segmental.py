@@ -1,11 +1,13 @@
 """The segmental features of Kocsor, Tóth and Felföldi."""
 
+from typing import Annotated
+
 import torch
 from torch import Tensor
 
 from phonetorch.frames import Frames
 from phonetorch.pooling.base import Pooling, around, log_duration, part_means
-from phonetorch.settings import Positive
+from phonetorch.settings import between
 
 
 class Segmental(Pooling):
@@ -18,7 +20,7 @@ class Segmental(Pooling):
         modulation: The modulation's frequency in Hz. It is measured over one period.
     """
 
-    modulation: Positive = 4.0
+    modulation: Annotated[float, between(0.1, 1_000)] = 4.0
 
     def pool(self, frames: Frames) -> list[Tensor]:
         spans = frames.spans

@@ -1,5 +1,6 @@
 """`phonetorch.fit`."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -7,13 +8,15 @@ import torch
 from torch import Tensor
 
 from phonetorch.classifiers import Classifier, Speech
+from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
+from phonetorch.data.sounds import listened
 from phonetorch.data.splits import Splitting
 from phonetorch.errors import InputError
 from phonetorch.frames import Frames
 from phonetorch.models.base import Model
 from phonetorch.stage import Stage, as_float32, choose_device, require_finite
-from phonetorch.training.classifiers import fit_fold, remember
+from phonetorch.training.classifiers import admit, fit_fold, remember
 from phonetorch.training.job import Job
 from phonetorch.training.stages import fit_model, fit_transform
 from phonetorch.training.typical import Ease
@@ -46,9 +49,11 @@ def fit(
     given = x.values if isinstance(x, Frames) else x
     stage.to(choose_device(device or (given.device if isinstance(given, Tensor) else "auto")))
     if isinstance(stage, Classifier) and isinstance(x, Corpus):
+        admit(stage, x, np.array([u.split in (None, "train") for u, _ in x.rows]))
+        x = replace(x, utterances=listened(x.utterances))
         fold = Splitting().everyone(x, Ease(x))
         fit_fold(stage, x, Speech(x.utterances), fold, job)
-        remember(stage, x, fold)
+        remember(stage, x, fold, {})
         return stage
     if not isinstance(stage, Model | Transform):
         raise InputError(
@@ -64,6 +69,7 @@ def fit(
         return stage
     if len(names) < 2:
         raise InputError("A model needs two classes or more.")
+    check_classes(len(names))
     held = None
     if validation:
         held_rows, held_labels = _checked(stage, *validation)

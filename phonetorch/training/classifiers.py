@@ -1,19 +1,23 @@
 """Fitting a classifier: the recursion over nodes and members, and validation speakers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from phonetorch.classifiers import Classifier, Committee, Hierarchy, Pipeline, Speech
-from phonetorch.classifiers.speech import State
+from phonetorch.classifiers.provenance import shareable
 from phonetorch.data import trees
+from phonetorch.data.copies import Heard
+from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Fold
 from phonetorch.errors import InputError
 from phonetorch.frames import Frames
 from phonetorch.models.network import Network
+from phonetorch.tensor_files import State
 from phonetorch.training.job import Job
 from phonetorch.training.stages import fit_model, fit_transform
 
@@ -54,12 +58,37 @@ def fit_fold(
     return None if opinions is None else float((opinions.argmax(1) == y[held]).double().mean())
 
 
-def remember(classifier: Classifier, corpus: Corpus, fold: Fold) -> None:
-    """Note whom the classifier has heard. The audio's digests tell even after a renaming."""
-    heard = corpus.utterances_of(np.concatenate([fold.train, fold.validation]))
-    classifier.provenance |= {
-        "speakers": sorted({u.speaker for u in heard} - {""}),
-        "recordings": sorted({corpus.digests[u.audio][:16] for u in heard}),
+def admit(classifier: Classifier, corpus: Corpus, rows: np.ndarray) -> None:
+    """Refuse to train on this mask of rows, if they are past a limit. It needs no audio."""
+    check_classes(len(set(corpus.labels)))
+    parts = classifier.pipelines()
+    if isinstance(classifier, Hierarchy):
+        parts = [classifier.branch("classifier.nodes", classifier.nodes.get("root", {}))]
+    for part in parts:
+        part.model.admit(int(rows.sum()))
+
+
+def calibrate(classifier: Classifier, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+    """Fit the last calibration to the scores of unheard rows, and return them calibrated."""
+    return classifier.final_calibration.estimate(scores, y, trained, classifier.model.balance)
+
+
+def remember(classifier: Classifier, corpus: Corpus, fold: Fold, data: dict[str, Any]) -> None:
+    """Note what the classifier has heard, and how `data` read it."""
+    rows = np.concatenate([fold.train, fold.validation])
+    heard = corpus.utterances_of(rows)
+    speakers = sorted({u.speaker for u in heard} - {""})
+    # A table can choose the channel too.
+    channels = {u.own_channel for u in heard if u.channels > 1}
+    if len(channels) == 1 and data.get("channel") != "tiers":
+        data = data | {"channel": channels.pop()}
+    classifier.heard = Heard.of(corpus, rows)
+    classifier.provenance = shareable(data, corpus.speakers) | {
+        "band": min(classifier.sample_rate / 2, float(np.median([u.band for u in heard]))),
+        "narrow_band": all(part.learns_narrow_band for part in classifier.pipelines()),
+        "corpus": str(corpus.root),
+        "speakers": speakers,
+        "speakers_known": corpus.speakers_known,
     }
 
 
@@ -74,6 +103,7 @@ def _prepare(
     for part in (classifier, *classifier.pipelines()):
         part.classes = classes
         part.model.forget()
+        part.final_calibration.reset()
     if not isinstance(classifier, Hierarchy):
         return
     if classifier.tree != "learned":
@@ -108,7 +138,8 @@ def _fit(
         ]
         if validation is None:
             return None
-        return classifier.weigh([o for o in opinions if o is not None], validation.y)
+        scores = classifier.weigh([o for o in opinions if o is not None], validation.y)
+        return calibrate(classifier, scores, validation.y, train.y)
     assert isinstance(classifier, Hierarchy)
     for fork, decider in classifier.each():
         routes = classifier.routes(fork)
@@ -119,8 +150,8 @@ def _fit(
     if validation is None:
         return None
     with torch.no_grad():
-        scores = classifier.scores(classifier.choices(validation.speech))
-    return classifier.calibration.estimate(scores, validation.y)
+        scores = classifier.scores(validation.speech)
+    return calibrate(classifier, scores, validation.y, train.y)
 
 
 def _fit_pipeline(
@@ -133,12 +164,11 @@ def _fit_pipeline(
         _fit_or_recall_transform(pipeline, train, job)
     held = (pipeline.transformed(validation.speech), validation.y) if validation else None
     model.labels = np.array(pipeline.classes)
-    if isinstance(model, Network) and model.takes_frames:
-        x = pipeline.inputs(train.speech)
-        return fit_model(model, x, train.y, held, job, pipeline.transform, finetuning)
-    return fit_model(
-        model, pipeline.transformed(train.speech), train.y, held, job, None, finetuning
-    )
+    augments = isinstance(model, Network) and model.takes_frames
+    rows = pipeline.inputs if augments else pipeline.transformed
+    narrow = rows(train.speech.narrowed()) if pipeline.learns_narrow_band else None
+    transform = pipeline.transform if augments else None
+    return fit_model(model, rows(train.speech), train.y, held, job, transform, finetuning, narrow)
 
 
 def _fit_or_recall_transform(pipeline: Pipeline, train: Labelled, job: Job) -> None:

@@ -16,6 +16,8 @@ WARM_UP = 0.05
 COOL_DOWN = 0.7
 # Continuing from trained weights needs smaller steps than starting afresh.
 FINETUNING_RATE = 0.6
+# Frames change between a recording and its narrow-band copy in stretches this long.
+STRETCH_SECONDS = 4.0
 
 
 class GradientLearner(Learner):
@@ -25,6 +27,7 @@ class GradientLearner(Learner):
         transform: For a frame model, what each batch passes through after augmentation.
         validation: Rows, already transformed, and their classes.
         finetuning: Whether to go on from the model's weights.
+        narrow: x in narrow-band copies, of which each epoch takes a random part.
     """
 
     model: Network
@@ -38,6 +41,7 @@ class GradientLearner(Learner):
         validation: tuple[Any, Tensor] | None,
         seed: int,
         finetuning: bool,
+        narrow: Tensor | Frames | None,
     ) -> None:
         self.planned = epochs = model.planned_epochs(len(y))
         if finetuning:
@@ -46,6 +50,7 @@ class GradientLearner(Learner):
             epochs = int(model.best_epoch) or epochs
         super().__init__(model, x, y, epochs, model.steps(len(y)))
         self.transform, self.validation, self.seed = transform, validation, seed
+        self.narrow = narrow
         self.peak = FINETUNING_RATE if finetuning else 1.0
         self.memory = {"lowest": math.inf, "mark": math.inf, "stalled": 0}
 
@@ -56,6 +61,7 @@ class GradientLearner(Learner):
 
     def on_train_start(self) -> None:
         super().on_train_start()
+        self.narrow = None if self.narrow is None else self.narrow.to(self.device)
         self.weights = self.model.class_weights(self.y) if self.model.balance else None
 
     def on_train_epoch_start(self) -> None:
@@ -63,6 +69,7 @@ class GradientLearner(Learner):
         seed = hash((self.seed, self.current_epoch, self.peak))
         reseed(seed, self.device)
         batches = self.model.shuffled(self.x).tensor_split(self.steps)
+        self.mixed = _mixture(self.x, self.narrow, self.model.narrow_band)
         world, rank = self.trainer.world_size, self.global_rank
         self.batches = [b.tensor_split(world)[rank] if len(b) >= world else b for b in batches]
         reseed(seed + 1 + rank, self.device)
@@ -71,7 +78,7 @@ class GradientLearner(Learner):
 
     def training_step(self, step: int) -> None:
         rows = self.batches[step]
-        x = self.x.index_select(0, rows) if isinstance(self.x, Tensor) else self.x[rows]
+        x = self.mixed.index_select(0, rows) if isinstance(self.mixed, Tensor) else self.mixed[rows]
         loss = self.model.loss(x, self.y[rows], self.weights, self.transform)
         self.manual_backward(loss)
         self.total += loss.detach()
@@ -115,3 +122,16 @@ class GradientLearner(Learner):
     def on_train_end(self) -> None:
         if "best" in self.memory:
             self.model.load_state_dict(self.memory["best"])
+
+
+def _mixture(x: Any, narrow: Any, share: float) -> Any:
+    """x, with a random share of its rows, or of its stretches of frames, taken from `narrow`."""
+    if narrow is None:
+        return x
+    if isinstance(x, Tensor):
+        return narrow.where(torch.rand(len(x), 1, device=x.device) < share, x)
+    length, frames = math.ceil(STRETCH_SECONDS * x.rate), len(x.values)
+    chosen = torch.rand(frames // length + 2, 1, device=x.values.device) < share
+    first = int(torch.randint(length, (), device="cpu"))
+    chosen = chosen.repeat_interleave(length, 0)[first : first + frames]
+    return x.with_values(narrow.values.where(chosen, x.values))

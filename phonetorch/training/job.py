@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import torch
 
-from phonetorch.settings import Count, Whole, check_fields
+from phonetorch.settings import Whole, between, check_fields
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Job:
     """
 
     seed: Whole = 0
-    devices: Count = 1
+    devices: Annotated[int, between(1, 64)] = 1
     logs: Path | None = None
     checkpoints: Path | None = None
     name: str = ""

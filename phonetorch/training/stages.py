@@ -1,18 +1,16 @@
 """Fitting one transform or one model."""
 
 import time
-from contextlib import suppress
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from phonetorch.artifact import write_tensors
 from phonetorch.frames import Frames
 from phonetorch.models.base import Model
 from phonetorch.models.likelihood import Likelihood
 from phonetorch.models.network import Network
+from phonetorch.tensor_files import keep, kept
 from phonetorch.training.job import Job
 from phonetorch.transforms.base import Transform
 
@@ -45,19 +43,22 @@ def fit_model(
     job: Job,
     transform: nn.Module | None = None,
     finetuning: bool = False,
+    narrow: Tensor | Frames | None = None,
 ) -> Tensor | None:
     """Fit on transformed rows. Validation rows set the epochs and the calibration; without
     them, the model keeps those that it has.
 
     Args:
         transform: For a network that takes frames, x comes untransformed, with this.
+        narrow: For a network, x as it is in narrow-band copies of the recordings.
 
     Returns:
         The validation rows' log-probabilities.
     """
+    model.admit(len(y))
     finished = job.checkpoint(".safetensors")
-    if finished and finished.exists():
-        model.load_state_dict(load_file(finished))
+    if finished and (state := kept(finished)):
+        model.load_state_dict(state)
         with torch.no_grad():
             return validation and model(validation[0])
     began, transform = time.monotonic(), transform or nn.Identity()
@@ -70,7 +71,8 @@ def fit_model(
             from phonetorch.training.gradient import GradientLearner
             from phonetorch.training.trainer import train
 
-            train(GradientLearner(model, x, y, transform, validation, job.seed, finetuning), job)
+            settings = transform, validation, job.seed, finetuning, narrow
+            train(GradientLearner(model, x, y, *settings), job)
         elif isinstance(model, Likelihood):
             from phonetorch.training.statistics import StatisticsLearner
             from phonetorch.training.trainer import train
@@ -82,8 +84,9 @@ def fit_model(
     opinions = None
     if validation:
         with torch.no_grad():
-            opinions = model.calibration.estimate(model.scores(validation[0]), validation[1])
+            opinions = model.calibration.estimate(
+                model.scores(validation[0]), validation[1], y, model.balance
+            )
     if finished and time.monotonic() - began > WORTH_KEEPING_SECONDS:
-        with suppress(OSError):
-            write_tensors(finished, model.state_dict(), durable=True)
+        keep(finished, model.state_dict(), durable=True)
     return opinions

@@ -1,29 +1,32 @@
 """Running a LightningModule: devices, progress, curves and checkpoints."""
 
+import io
 import logging
 import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.tensorboard import SummaryWriter
 
 from phonetorch.errors import InputError
-from phonetorch.files import atomic
 from phonetorch.models.base import Model
 from phonetorch.progress import progress
+from phonetorch.tensor_files import keep, kept
 from phonetorch.training.job import Job
 
 CHECKPOINT_SECONDS = 5.0
+SUFFIX = ".checked.ckpt"
 
 
 class Learner(LightningModule):
@@ -68,6 +71,24 @@ class _Steps:
         return iter(range(self.count))
 
 
+class _CheckedCheckpoints(TorchCheckpointIO):
+    """Gives our own checkpoints a checksum. torch would load one with damaged weights."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        if not str(path).endswith(SUFFIX):
+            return super().save_checkpoint(checkpoint, path, storage_options)
+        torch.save(checkpoint, buffer := io.BytesIO())
+        content = torch.frombuffer(buffer.getbuffer(), dtype=torch.uint8)
+        return keep(Path(path), {"content": content}, durable=True)
+
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> Any:
+        if state := kept(Path(path)):
+            return torch.load(
+                io.BytesIO(state["content"].numpy().tobytes()), "cpu", weights_only=True
+            )
+        return super().load_checkpoint(path, *args, **kwargs)
+
+
 class _Epochs(Callback):
     """Ends each epoch: shows it, logs it, and now and then saves a checkpoint."""
 
@@ -87,13 +108,8 @@ class _Epochs(Callback):
         due = time.monotonic() - self.saved >= CHECKPOINT_SECONDS
         if trainer.strategy.broadcast(due) and not trainer.should_stop and epoch < module.epochs:
             self._write_curves(trainer)
-            if path := self.job.checkpoint(".ckpt"):
-                writing = (
-                    atomic(path, durable=True) if trainer.is_global_zero else nullcontext(path)
-                )
-                # A checkpoint that cannot be written is no reason to stop training.
-                with suppress(OSError), writing as scratch:
-                    trainer.save_checkpoint(scratch, weights_only=False)
+            if path := self.job.checkpoint(SUFFIX):
+                trainer.save_checkpoint(path, weights_only=False)
             self.saved = time.monotonic()
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
@@ -115,7 +131,7 @@ def train(module: Learner, job: Job) -> None:
     if on_gpu and job.devices > torch.cuda.device_count():
         raise InputError(f"trainer.devices: there are only {torch.cuda.device_count()} GPUs.")
     epochs = _Epochs(job)
-    checkpoint: Path | None = job.checkpoint(".ckpt")
+    checkpoint: Path | None = job.checkpoint(SUFFIX)
     title = f"{type(module.model).__name__} {job.name}"
     with _quiet(), progress(title, module.epochs) as show:
         epochs.show = show if job.devices == 1 else None
@@ -127,7 +143,7 @@ def train(module: Learner, job: Job) -> None:
             devices=[device.index or 0] if on_gpu and job.devices == 1 else job.devices,
             strategy=spawn or "auto",
             # Each fit stands alone, also inside a Slurm job.
-            plugins=[LightningEnvironment()],
+            plugins=[LightningEnvironment(), _CheckedCheckpoints()],
             max_epochs=module.epochs,
             callbacks=[epochs],
             logger=False,
@@ -136,7 +152,7 @@ def train(module: Learner, job: Job) -> None:
             enable_model_summary=False,
             use_distributed_sampler=False,
         )
-        resume = checkpoint if checkpoint and checkpoint.exists() else None
+        resume = checkpoint if checkpoint and kept(checkpoint) else None
         if resume:
             logging.getLogger("phonetorch").info("Resuming %s from its checkpoint.", title.strip())
         try:

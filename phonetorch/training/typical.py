@@ -12,9 +12,7 @@ import numpy as np
 import torch
 
 from phonetorch.classifiers import Speech
-from phonetorch.data.corpus import audio_problems
-from phonetorch.data.records import Corpus
-from phonetorch.errors import InputError, refuse
+from phonetorch.data.records import Corpus, numbered
 from phonetorch.features import MFCC
 from phonetorch.pooling import Mean
 from phonetorch.transforms import LDA
@@ -38,13 +36,9 @@ class Ease:
             seen[u.voice] += len(u.segments)
         utterances = list(compress(self.corpus.utterances, chosen))
         sizes = [len(u.segments) for u in self.corpus.utterances]
-        try:
-            with torch.device("cpu"):
-                front_end = MFCC(sample_rate=self.corpus.default_rate, bands=24, coefficients=13)
-                vectors = Speech(utterances).vectors(front_end, 0, Mean(parts=3, duration=True))
-        except InputError:
-            refuse(audio_problems(self.corpus))
-            raise
+        with torch.device("cpu"):
+            front_end = MFCC(sample_rate=self.corpus.default_rate, bands=24, coefficients=13)
+            vectors = Speech(utterances).vectors(front_end, 0, Mean(parts=3, duration=True))
         return np.flatnonzero(np.repeat(chosen, sizes)), vectors
 
     def __call__(self, rows: np.ndarray) -> dict[str, float]:
@@ -54,13 +48,13 @@ class Ease:
         if not usable.any():
             return {}
         rows, x = sampled[usable], vectors[torch.from_numpy(usable)]
-        y = torch.from_numpy(np.unique(np.array(self.corpus.labels)[rows], return_inverse=True)[1])
+        y = torch.from_numpy(numbered([self.corpus.labels[row] for row in rows])[1])
         with torch.device("cpu"):
             lda = LDA(ridge=0.01)
         lda.estimate(x, y)
         x, counts = lda(x), torch.bincount(y)
         means = x.new_zeros(len(counts), x.shape[1]).index_add_(0, y, x) / counts[:, None]
         right = (x @ means.T - means.square().sum(1) / 2 + counts.log()).argmax(1) == y
-        names, speaker = np.unique(np.array(self.corpus.voices)[rows], return_inverse=True)
+        names, speaker = numbered([self.corpus.voices[row] for row in rows])
         shares = np.bincount(speaker, right.numpy()) / np.bincount(speaker)
-        return dict(zip(names.tolist(), shares.tolist(), strict=True))
+        return dict(zip(names, shares.tolist(), strict=True))

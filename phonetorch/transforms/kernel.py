@@ -1,12 +1,12 @@
 """Kernel PCA and kernel LDA, on landmarks (Nyström), at a cost linear in the rows."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 
 from phonetorch.kernels import Kernel, exact_float32, products
-from phonetorch.settings import Count, NonNegative, Positive
+from phonetorch.settings import Count, NonNegative, Positive, between
 from phonetorch.transforms.base import Transform
 from phonetorch.transforms.lda import LDA
 from phonetorch.transforms.linear import Linear, Standardize
@@ -22,7 +22,7 @@ class KernelTransform(Transform):
         gamma: On standardised rows. None is 1 / (2 * dims).
     """
 
-    landmarks: Count = 2000
+    landmarks: Annotated[int, between(1, 30_000)] = 2000
     gamma: Positive | None = None
 
     def linear(self) -> Linear:
@@ -89,7 +89,7 @@ class KernelLDA(KernelTransform):
     needs_labels = True
 
     components: Count | None = None
-    landmarks: Count = 4000
+    landmarks: Annotated[int, between(1, 30_000)] = 4000
     ridge: NonNegative = 0.06
 
     def linear(self) -> Linear:

@@ -5,12 +5,11 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-import soxr
 import torch
 from safetensors.torch import save_file
 
 import phonetorch
-from phonetorch import InputError, artifact, read_corpus, registry
+from phonetorch import InputError, read_corpus, registry, tensor_files
 from phonetorch.classifiers import Committee, Hierarchy, Pipeline, Speech, speech
 from phonetorch.data import trees
 from phonetorch.features import FBLE, MFCC
@@ -123,11 +122,6 @@ def test_predict_labels_spans_in_the_order_given(tiny_run, unseen, tmp_path):
     wave = soundfile.read(unseen[0].audio)[0]
     assert classifier.predict(write_audio(tmp_path / "quiet.wav", wave / 10), spans) == labels
     assert classifier.predict(unseen[0].audio, []) == []
-    with pytest.warns(UserWarning, match="band from 4000 to 8000 Hz"):
-        narrow = classifier.predict(
-            write_audio(tmp_path / "phone.wav", soxr.resample(wave, 16000, 8000), 8000), spans
-        )
-    assert len(narrow) == len(spans)
     for span, cause in ((0.3, 0.2), "end after"), ((100, 180), "milliseconds"):
         with pytest.raises(InputError, match=cause):
             classifier.predict(unseen[0].audio, [span])
@@ -150,7 +144,7 @@ def test_normalisation_removes_the_mean_and_the_model_says_so(corpus, unseen, wh
 def test_nodes_inherit_and_each_front_end_is_computed_once(corpus, monkeypatch):
     monkeypatch.setattr("phonetorch.data.splits.ENOUGH_TO_BE_TYPICAL", 0)
     calls, extract = [], speech.extract
-    monkeypatch.setattr(speech, "extract", lambda f, u: calls.append(type(f)) or extract(f, u))
+    monkeypatch.setattr(speech, "extract", lambda f, *a: calls.append(type(f)) or extract(f, *a))
     nodes = {
         "vowels": {"features": "fble", "model": {"C": 2.0}},
         "back": {"features": {"deltas": 1}},
@@ -174,8 +168,8 @@ def test_soft_decisions_multiply_and_hard_ones_follow_the_likeliest_child():
     settings = {"tree": {"v": ["a", "i"], "c": ["s"]}, "classes": ["a", "i", "s"]}
     choices = [torch.tensor([[0.45, 0.55]]).log(), torch.tensor([[0.6, 0.4]]).log()]
     soft, hard = (Hierarchy(decision=decision, **settings) for decision in ("soft", "hard"))
-    torch.testing.assert_close(soft.scores(choices).exp(), torch.tensor([[0.33, 0.22, 0.45]]))
-    assert hard.scores(choices).argmax() == 0
+    torch.testing.assert_close(soft.combine(choices).exp(), torch.tensor([[0.33, 0.22, 0.45]]))
+    assert hard.combine(choices).argmax() == 0
     assert soft.right_at_levels(choices, torch.tensor([1])).tolist() == [[1, 0]]
 
 
@@ -231,13 +225,13 @@ def test_damaged_foreign_and_newer_files_are_refused(tiny_run, tmp_path):
     save_file({"weight": torch.ones(1)}, path)
     with pytest.raises(InputError, match="not a phonetorch model"):
         phonetorch.load(path)
-    state, metadata = artifact.read_tensors(tiny_run / "model.safetensors")
+    state, metadata = tensor_files.read_tensors(tiny_run / "model.safetensors")
     for old, new, cause in (
-        ('"format": 1', '"format": 2', "Upgrade"),
+        ('"format": 2', '"format": 3', "Upgrade"),
         ('"svm"', '"os.system"', "unknown"),
     ):
         text = metadata["phonetorch"].replace(old, new)
-        save_file(state, path, {"phonetorch": text, "checksum": artifact.checksum(state, text)})
+        save_file(state, path, {"phonetorch": text, "checksum": tensor_files.checksum(state, text)})
         with pytest.raises(InputError, match=cause):
             phonetorch.load(path)
     assert json.loads(metadata["phonetorch"])["sample_rate"] == 16000
@@ -255,7 +249,10 @@ def test_a_full_disk_leaves_the_old_model(tiny_run, tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.write_bytes", half_written)
     with pytest.raises(OSError, match=r"No space.*model\.safetensors"):
         phonetorch.save(classifier, tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["model.safetensors"]
+    assert sorted(p.name for p in tmp_path.glob("[!.]*")) == [
+        "model.safetensors",
+        "provenance.json",
+    ]
     assert phonetorch.load(tmp_path).classes == classifier.classes
 
 

@@ -139,7 +139,7 @@ def test_blank_intervals_are_labelled_on_request_and_bare_audio_is_explained(
 @pytest.mark.parametrize("name", ["voxangeles", "festvox_ru"])
 @pytest.mark.filterwarnings("ignore:.*lacks the band")
 def test_praat_opens_what_is_written_for_real_files(command, corpora, tiny_run, name):
-    command("predict", tiny_run, corpora / name, "--out", "out", "--all")
+    command("predict", tiny_run, corpora / name, "--out", "out", "--all", "data.narrow_band=true")
     written = list(Path("out").rglob("*.TextGrid"))
     assert len(written) == len(read_corpus(corpora / name).utterances)
     for path in written:

@@ -192,7 +192,7 @@ def test_samples_in_an_htk_file_are_not_taken_for_its_own_unit(read):
 
 
 def test_limits_are_enforced(read, monkeypatch):
-    monkeypatch.setattr("phonetorch.data.corpus.MAX_SEGMENTS", 2)
+    monkeypatch.setattr("phonetorch.data.limits.MOST_SEGMENTS", 2)
     with pytest.raises(InputError, match="2 segments at most"):
         read(SHORT)
     monkeypatch.setattr(text, "MAX_LABEL_FILE_BYTES", 10)

@@ -145,7 +145,13 @@ def test_evaluation_never_passes_training_speakers_off_as_unseen(command, tiny, 
 
     shutil.copytree(tiny / "train/s0", tmp_path / "mixed/renamed")
     write_corpus(tmp_path / "mixed", ["s1", "new"], first_seed=70)
-    printed = command("evaluate", f"run={tiny_run}", "data.root=mixed", "hydra.run.dir=other")
+    printed = command(
+        "evaluate",
+        f"run={tiny_run}",
+        "data.root=mixed",
+        "hydra.run.dir=other",
+        "data.same_speakers=true",
+    )
     assert "40 segments of renamed, s1, heard in training, are left out" in printed
     assert list(metrics("other")["speakers"]) == ["new"]
 

@@ -150,9 +150,9 @@ def test_the_cache_computes_once_under_contention_and_heals(tmp_path):
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
     for name in "abacad":
-        Cache(tmp_path, 10_000e-9).fetch(name, lambda: {"x": torch.zeros(1000)})
+        Cache(tmp_path, 10_000e-9).fetch(name * 40, lambda: {"x": torch.zeros(1000)})
         time.sleep(0.02)
-    assert sorted(path.stem for path in tmp_path.glob("results/*")) == ["a", "d"]
+    assert sorted(path.stem[0] for path in tmp_path.glob("results/*")) == ["a", "d"]
 
 
 def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from phonetorch.kernels import Kernel, exact_float32
 from phonetorch.models.base import Model
 from phonetorch.models.calibration import promote
 from phonetorch.models.svm.sums import PairSums
-from phonetorch.settings import Count, Positive
+from phonetorch.settings import Count, Positive, between
 from phonetorch.threads import ordered_map, shared_cores
 
 # The slope of the sigmoid that turns a pair's margin into odds, before calibration.
@@ -35,7 +35,7 @@ class SVM(Model):
     kernel: Literal["rbf", "poly", "linear"] = "rbf"
     C: Positive = 10.0
     gamma: Positive | Literal["scale", "auto"] = "scale"
-    degree: Count = 3
+    degree: Annotated[int, between(1, 20)] = 3
     coef0: float = 1.0
     class_weight: dict[Any, Positive] | None = None
     tolerance: Positive = 1e-3
@@ -61,14 +61,23 @@ class SVM(Model):
         factors = [given.get(str(name), 1.0) for name in names]
         return super().class_weights(y) * torch.tensor(factors, device=y.device)
 
+    def consistent(self) -> bool:
+        rows, classes = len(self.support), self.classes
+        shapes = self.support.shape, self.alphas.shape, self.bias.shape, self.counts.shape
+        fitting = shapes == ((rows, self.dims), (rows, classes), (classes, classes), (classes,))
+        return not classes or (fitting and int(self.counts.abs().sum()) == rows)
+
+    def admit(self, rows: int) -> None:
+        if rows > self.max_rows:
+            raise InputError(
+                f"The SVM takes {self.max_rows:,} segments at most, since its time grows with "
+                f"their square, and there are {rows:,}. Use model=mlp, or set "
+                f"model.max_rows={rows} to go ahead."
+            )
+
     def estimate(self, x: Tensor, y: Tensor) -> None:
         from phonetorch.models.svm.solver import Solver
 
-        if len(x) > self.max_rows:
-            raise InputError(
-                f"An SVM on {len(x):,} segments would take {(len(x) / 1e5) ** 2:.0f} times as long "
-                "as on 100,000, or more. Use model=mlp, or raise model.max_rows to go ahead."
-            )
         variance = (float(x.var(correction=0)) or 1.0) if self.gamma == "scale" else 1.0
         gamma = 1 / (self.dims * variance) if isinstance(self.gamma, str) else self.gamma
         self.fitted_gamma = torch.tensor(gamma, dtype=torch.float64, device=x.device)
@@ -84,6 +93,8 @@ class SVM(Model):
         self.support, self.alphas = x[used], solution.alphas.T[used]
         self.counts = torch.bincount(y[used], minlength=self.classes)
         self.bias = (solution.bias - solution.bias.T).float()
+        if self.balance:
+            self.bias += self._balancing(y, y[used], bounds)
         a, b = torch.triu_indices(self.classes, self.classes, 1, device=x.device)
         self.objectives = (solution.objectives + solution.objectives.T)[a, b]
         self.converged = ~(solution.unfinished | solution.unfinished.T)[a, b]
@@ -96,6 +107,19 @@ class SVM(Model):
                 "or raise max_iterations.",
                 stacklevel=2,
             )
+
+    def _balancing(self, y: Tensor, owners: Tensor, bounds: Tensor) -> Tensor:
+        """What to add to each pair's margin, so that it no longer favours the commoner class.
+
+        Weights on C act only through multipliers that reach their bound. For the share of the
+        others, the margin is read as log-odds, from which the classes' frequencies are taken.
+        """
+        free = self.alphas < bounds[owners, None] * (1 - 1e-6)
+        both = torch.stack([self.alphas * free, self.alphas]).float()
+        sums = both.new_zeros(2, self.classes, self.classes).index_add_(1, owners, both)
+        unbounded, total = sums + sums.mT
+        log_counts = torch.bincount(y).log()
+        return unbounded / total.clamp(min=1e-30) * (log_counts - log_counts[:, None]) / SHARPNESS
 
     def margins(self, x: Tensor) -> Tensor:
         """The decision value of each class a over each class b, shape (a, b, rows)."""

@@ -1,0 +1,63 @@
+"""Refusing recordings on which a classifier would be wrong without knowing."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from phonetorch.data import bands
+from phonetorch.data.records import Utterance
+from phonetorch.errors import InputError, listing
+
+LEAST_SEGMENTS_A_SPEAKER = 5
+LEAST_SECONDS_A_RECORDING = 1.0
+# Audio that keeps this share of the band is as good as whole.
+NEARLY_ALL = 0.85
+
+
+def check_band(utterances: Sequence[Utterance], band: float, copes: bool, allowed: bool) -> None:
+    """Judge listened utterances by a model whose training speech reached `band` Hz.
+
+    Args:
+        copes: Whether it was trained on narrow-band copies too.
+        allowed: Whether the user accepts more errors.
+    """
+    learnt = min(band, bands.TELEPHONE) if copes else band
+
+    def lacking(share: float) -> tuple[str, float]:
+        narrow = [u for u in utterances if u.band < share * learnt]
+        edge = min((u.band for u in narrow), default=0.0)
+        names = listing(dict.fromkeys(u.audio.name for u in narrow), 3)
+        return f"{names}: the audio lacks the band from {edge:.0f} to {band:.0f} Hz", edge
+
+    problem, edge = lacking(bands.LEAST_SHARE)
+    if edge and not allowed:
+        raise InputError(
+            f"{problem}, which this model relies on. Train a model with "
+            f"sample_rate={bands.rate_for(edge)}, or accept many more errors with "
+            "data.narrow_band=true (in Python, narrow_band=True)."
+        )
+    problem, edge = lacking(NEARLY_ALL)
+    if edge:
+        warnings.warn(
+            f"{problem}, which the model was trained with. Expect more errors.", stacklevel=4
+        )
+
+
+def check_means(utterances: Sequence[Utterance], normalizations: Collection[str]) -> None:
+    """Is there enough speech to find the means that the model subtracts?"""
+    counts: Counter[str] = Counter()
+    for u in utterances:
+        counts[u.voice] += len(u.segments) + len(u.others)
+    few = [voice for voice, count in counts.items() if count < LEAST_SEGMENTS_A_SPEAKER]
+    if few and "speaker" in normalizations:
+        raise InputError(
+            f"{listing(few, 3)}: too few segments to find the speaker's mean, which this model "
+            f"subtracts. Label {LEAST_SEGMENTS_A_SPEAKER} or more of each speaker at once."
+        )
+    short = [u.audio.name for u in utterances if u.duration < LEAST_SECONDS_A_RECORDING]
+    if short and "recording" in normalizations:
+        warnings.warn(
+            f"{listing(short, 3)}: under a second long. This model subtracts each recording's "
+            "mean, which erases much of a lone syllable. Expect more errors.",
+            stacklevel=4,
+        )

@@ -1,0 +1,57 @@
+"""How a classifier came about, divided into what may be shared and what may not.
+
+The keys of `Classifier.provenance`:
+
+    reading      The data settings that hold for any corpus: what labels mean, and the channel.
+    embedded     All the data settings, if the corpus was the one inside the package.
+    band         How high, in Hz, the training speech reached.
+    narrow_band  Whether narrow-band copies were trained on too.
+    speakers_known, seed
+    data         All the data settings, with the corpus's path. Private.
+    corpus       That path, also of a corpus that was read in Python. Private.
+    speakers     The names of those who were heard. Private.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from phonetorch.data.corpus import EMBEDDED
+from phonetorch.data.records import Corpus
+
+PRIVATE_KEYS = ("data", "corpus", "speakers")
+ABOUT_LABELS = ("map", "score_map", "keep", "drop", "unknown")
+
+
+def shareable(data: Mapping[str, Any], speakers: Iterable[str]) -> dict[str, Any]:
+    """The public keys that follow from the data settings. A new setting is private until it is
+    listed here."""
+    reading = {name: data[name] for name in (*ABOUT_LABELS, "channel") if name in data}
+    # Tiers are often named for their speaker.
+    tier = str(data.get("tier") or "").rpartition(" - ")[2]
+    names = (rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" for name in speakers)
+    if tier and not any(re.search(name, tier, re.IGNORECASE) for name in names):
+        reading["tier"] = tier
+    embedded = "root" in data and not data["root"] and not data.get("annotations")
+    return {"reading": reading} | ({"embedded": dict(data)} if embedded else {})
+
+
+def reading_of(provenance: Mapping[str, Any]) -> dict[str, Any]:
+    """The data settings with which any other corpus is read, unless the user gives others."""
+    reading = dict(provenance.get("reading", {}))
+    tier = reading.pop("tier", None) or provenance.get("data", {}).get("tier")
+    return reading | {"usual_tier": tier}
+
+
+def own_data(provenance: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The settings that read the training corpus again, if they are known."""
+    return provenance.get("data") or provenance.get("embedded")
+
+
+def is_training_corpus(provenance: Mapping[str, Any], corpus: Corpus) -> bool:
+    """Whether this is the corpus that was trained on, or a folder in it. Only there does a
+    speaker's name mean the same person."""
+    data = own_data(provenance)
+    root = provenance.get("corpus") or (data and (data["root"] or EMBEDDED))
+    return bool(root) and corpus.root.resolve().is_relative_to(Path(str(root)).resolve())
