@@ -8,7 +8,7 @@ from torch import Tensor
 
 from phonetorch.errors import InputError
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Whole, between
+from phonetorch.settings import between
 
 
 class DWT(Spectral):
@@ -27,7 +27,7 @@ class DWT(Spectral):
 
     moments: Annotated[int, between(1, 38)] = 12
     levels: Annotated[int, between(1, 16)] = 6
-    splits: Whole = 3
+    splits: Annotated[int, between(0, 16)] = 3
 
     def weights(self, hertz: Tensor) -> Tensor:
         if 2**self.levels > self.n_fft / 2:
