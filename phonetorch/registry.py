@@ -61,7 +61,7 @@ def register(group: str, name: str, stage: type) -> None:
 
 
 def lookup(group: str, name: str) -> Any:
-    if name not in TABLE[group]:
+    if not isinstance(name, str) or name not in TABLE[group]:
         raise InputError(
             f"{group}={name} is unknown. {alternatives(name, TABLE[group])} "
             "A stage of your own needs phonetorch.register first."
@@ -84,7 +84,7 @@ def name_of(group: str, stage: type) -> str:
 def build(group: str, description: Mapping[str, Any]) -> Any:
     """Create an unfitted stage from its name and settings: the inverse of `Stage.describe`."""
     settings = dict(description)
-    kind = lookup(group, settings.pop("name"))
+    kind = lookup(group, settings.pop("name", None))
     if group == "classifier":
         settings |= {stage: build(stage, settings[stage]) for stage in STAGES}
     return construct(kind, settings, group)

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -63,6 +63,9 @@ def construct(kind: Any, values: Mapping[str, Any], group: str) -> Any:
     for name in values.keys() - _hints(kind).keys():
         place = f"{group}.{name}".lstrip(".")
         raise InputError(f"{place} is not a setting. {alternatives(name, _hints(kind))}")
+    for field in fields(kind):
+        if field.name not in values and field.default is field.default_factory is MISSING:
+            raise InputError(f"{group}.{field.name} must be given.".lstrip("."))
     return kind(**values)
 
 

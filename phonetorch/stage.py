@@ -108,7 +108,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     try:
         device = torch.device(name)
         # Statistics are kept in float64, which not every accelerator has.
-        torch.zeros(1, dtype=torch.float64, device=device)
+        torch.zeros(1, dtype=torch.float64, device=device).item()
     except (RuntimeError, AssertionError, TypeError):
         raise InputError(f'The device "{name}" cannot be used here. Try auto or cpu.') from None
     return device

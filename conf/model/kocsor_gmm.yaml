@@ -3,3 +3,4 @@ name: gmm
 components: 2
 covariance: diag
 restarts: 15
+decision: bayes

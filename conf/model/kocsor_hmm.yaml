@@ -5,3 +5,4 @@ components: 4
 covariance: diag
 algorithm: viterbi
 deltas: 1
+decision: bayes

@@ -65,6 +65,10 @@ class Classifier(Stage):
     def final_calibration(self) -> Calibration:
         return cast(Calibration, self.calibration)
 
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        """Fit `final_calibration` to unheard rows of classes `y`, and return them calibrated."""
+        return self.final_calibration.estimate(scores, y, trained, self.model.balance)
+
     def pipelines(self) -> list["Pipeline"]:
         raise NotImplementedError
 

@@ -79,6 +79,11 @@ class Hierarchy(Classifier):
     def scores(self, speech: Speech) -> Tensor:
         return self.combine(self.choices(speech))
 
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        # Balanced nodes make the groups equally common, which the classes in them still are not.
+        relabel = self.model.balance and self.decision == "soft"
+        return self.calibration.estimate(scores, y, trained, self.model.balance, relabel)
+
     def right_at_levels(self, choices: list[Tensor], y: Tensor) -> Tensor:
         """Whether each level chooses rightly when given the true parent, shape (segments, levels).
 

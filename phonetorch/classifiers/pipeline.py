@@ -62,6 +62,9 @@ class Pipeline(Classifier):
     def final_calibration(self) -> Calibration:
         return self.model.calibration
 
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        return self.model.calibrate(scores, y, trained)
+
     def forward(self, speech: Speech) -> Tensor:
         return self.model(self.transformed(speech))
 

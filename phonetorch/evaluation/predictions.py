@@ -10,6 +10,7 @@ import torch
 
 from phonetorch.classifiers import Classifier, Hierarchy, Speech
 from phonetorch.data.records import Corpus
+from phonetorch.errors import InputError
 from phonetorch.files import write_csv
 
 COLUMNS = ("audio", "start", "end", "speaker", "label", "predicted", "confidence")
@@ -92,6 +93,10 @@ def predict(
     column = {label: number for number, label in enumerate(classes)}
     merged = torch.tensor([column[fold(label)] for label in classifier.classes])
     log_p = classifier.final_calibration(scores).cpu()
+    if log_p.isnan().any():
+        raise InputError(
+            "The model's scores are not numbers. Bring its settings nearer the defaults."
+        )
     probabilities = torch.zeros(len(rows), len(classes)).index_add_(1, merged, log_p.exp())
     truth = np.array([column[fold(label)] for label in labels])
     predicted, unknown = merged[log_p.argmax(1)].numpy(), ~np.isin(truth, merged.numpy())

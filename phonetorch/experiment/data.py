@@ -56,6 +56,8 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
     elif data.get("name") == "timit" and not data.get("root"):
         raise InputError("data=timit needs your copy: data.root=PATH. Or try data=timit_sample.")
     for name in "root", "annotations":
+        if result.get(name) == "":
+            raise InputError(f"data.{name} is empty. Give a path, or leave it out.")
         result[name] = result.get(name) and str(absolute(str(result[name])))
     for name in "map", "score_map":
         result[name] = labels.resolve(data.get(name))

@@ -81,6 +81,9 @@ def _check_presets(given: dict[str, str]) -> None:
                 f"experiment={table} sets {listing(clash)} in each cell. Choose cells with "
                 f"cell={table}/NAME, or sweep without the preset."
             )
+    for group in (*TABLE, "data", "experiment", "cell", "launcher"):
+        if "null" in given.get(group, "").split(","):
+            raise InputError(f"{group}=null is no choice. Leave it out for the default.")
     if any("glob(" in given.get(group, "") for group in ("experiment", "cell")):
         raise InputError("List presets and cells by name, not with glob().")
 

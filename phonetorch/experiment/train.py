@@ -28,7 +28,7 @@ from phonetorch.folders import Results
 from phonetorch.frames import Frames
 from phonetorch.pooling import Mean
 from phonetorch.stage import choose_device
-from phonetorch.training.classifiers import admit, calibrate, fit_fold, remember
+from phonetorch.training.classifiers import admit, fit_fold, remember
 from phonetorch.training.job import Job
 from phonetorch.training.stages import warm_up
 
@@ -153,7 +153,7 @@ def _calibrate_out_of_fold(
     if (usable := np.isin(rows, own)).sum() > len(final.validation):
         y = torch.tensor([numbers.get(x, -1) for x in material.corpus.labels], device=scores.device)
         unheard, others = rows[usable].tolist(), np.setdiff1d(own, rows).tolist()
-        calibrate(classifier, scores[usable.tolist()], y[unheard], y[others])
+        classifier.calibrate(scores[usable.tolist()], y[unheard], y[others])
 
 
 def _route(classifier: Classifier) -> str:

@@ -65,6 +65,10 @@ class Model(Stage):
         """Drop what earlier validation rows have set."""
         self.calibration.reset()
 
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        """Fit the calibration to unheard rows of classes `y`, and return them calibrated."""
+        return self.calibration.estimate(scores, y, trained, self.balance)
+
     def admit(self, rows: int) -> None:
         """Refuse a training set that is too large. This is asked before any audio is decoded."""
 

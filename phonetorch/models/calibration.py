@@ -25,8 +25,7 @@ class Calibration(Resizable):
     Last, the label's log-odds get a slope and an intercept of their own, since it is that class's
     probability which users read as the confidence.
 
-    The label stays the class with the best score, unless the classes were balanced. Then the
-    probabilities are those of equally common classes, and the biases have a say in the label.
+    The label stays the class with the best score, unless the biases were given a say in it.
     """
 
     def __init__(self) -> None:
@@ -61,7 +60,12 @@ class Calibration(Resizable):
 
     @torch.no_grad()
     def estimate(
-        self, scores: Tensor, y: Tensor, trained: Tensor | None = None, balance: bool = False
+        self,
+        scores: Tensor,
+        y: Tensor,
+        trained: Tensor | None = None,
+        balance: bool = False,
+        relabel: bool = False,
     ) -> Tensor:
         """Maximise the likelihood of validation rows, and return them calibrated.
 
@@ -69,9 +73,10 @@ class Calibration(Resizable):
             trained: The training rows' classes. They tell better than a few validation rows how
                 common each class is.
             balance: Whether to calibrate as if all classes were equally common.
+            relabel: Whether the label is the likeliest class once the biases are added.
         """
         self.reset()
-        self.relabels.fill_(balance)
+        self.relabels.fill_(relabel)
         logs, counts = _log_gaps(scores), torch.bincount(y, minlength=scores.shape[1]).float()
         known = counts if trained is None else counts + trained.bincount(minlength=len(counts))
         # Weights give each class that has rows its known share of them, or an equal one.

@@ -13,7 +13,7 @@ from phonetorch.models.gaussians import Densities, Mixtures
 from phonetorch.models.kmeans import likeliest_clusters
 from phonetorch.models.tiles import Tiles
 from phonetorch.models.trellis import Packing
-from phonetorch.settings import Count, NonNegative, Positive, between
+from phonetorch.settings import Count, NonNegative, between
 from phonetorch.transforms.moments import moments, spread, unit_scale
 
 MOST_FULL_DIMS = 256
@@ -42,20 +42,27 @@ class Likelihood(Model):
         variance_floor: A share of each dimension's overall variance.
         restarts: EM starts from the likeliest of this many k-means runs.
         tolerance: A class is done when its log-likelihood a row gains less than this.
+        decision: Densities of many dimensions differ so much that priors hardly count in Bayes'
+            rule. "calibrated" labels by the calibrated probabilities, in which they do.
     """
 
     components: Annotated[int, between(1, 4_096)] = 2
     covariance: Literal["auto", "diag", "full"] = "auto"
     shrinkage: NonNegative | None = None
-    variance_floor: Positive = 0.01
+    variance_floor: Annotated[float, between(1e-12, 1000)] = 0.01
     restarts: Annotated[int, between(1, 1_000)] = 15
     iterations: Count = 100
     tolerance: NonNegative = 1e-3
+    decision: Literal["calibrated", "bayes"] = "calibrated"
 
     def setup(self) -> None:
         super().setup()
         self.mixtures = Mixtures()
         self.log_priors = self.unfitted()
+
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        relabel = self.decision == "calibrated" and not self.balance
+        return self.calibration.estimate(scores, y, trained, self.balance, relabel)
 
     def consistent(self) -> bool:
         weights, means = self.mixtures.weights.shape, self.mixtures.means.shape

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, nll_loss
 
 from phonetorch.models.base import Model
 from phonetorch.settings import Count, NonNegative, Positive, Share
@@ -85,9 +85,13 @@ class Network(Model):
     def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
         if weights is None:
             return cross_entropy(scores, y, label_smoothing=self.label_smoothing)
-        # Class weights inside cross_entropy would aim the smoothing at the rarest classes.
-        losses = cross_entropy(scores, y, label_smoothing=self.label_smoothing, reduction="none")
-        return (losses * weights[y]).mean()
+        # Weights on the loss do little once a network fits all its rows. So training adds the log
+        # priors to the scores, which then come out without them (Menon and others, 2021).
+        priors = weights.reciprocal() / len(weights)
+        log_p = (scores + priors.log()).log_softmax(1)
+        # Smoothing towards equal shares would make the rarest classes seem common.
+        smoothing = self.label_smoothing
+        return (1 - smoothing) * nll_loss(log_p, y) - smoothing * (log_p @ priors).mean()
 
 
 class Dropout(nn.Dropout):

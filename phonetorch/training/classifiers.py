@@ -68,11 +68,6 @@ def admit(classifier: Classifier, corpus: Corpus, rows: np.ndarray) -> None:
         part.model.admit(int(rows.sum()))
 
 
-def calibrate(classifier: Classifier, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
-    """Fit the last calibration to the scores of unheard rows, and return them calibrated."""
-    return classifier.final_calibration.estimate(scores, y, trained, classifier.model.balance)
-
-
 def remember(classifier: Classifier, corpus: Corpus, fold: Fold, data: dict[str, Any]) -> None:
     """Note what the classifier has heard, and how `data` read it."""
     rows = np.concatenate([fold.train, fold.validation])
@@ -139,7 +134,7 @@ def _fit(
         if validation is None:
             return None
         scores = classifier.weigh([o for o in opinions if o is not None], validation.y)
-        return calibrate(classifier, scores, validation.y, train.y)
+        return classifier.calibrate(scores, validation.y, train.y)
     assert isinstance(classifier, Hierarchy)
     for fork, decider in classifier.each():
         routes = classifier.routes(fork)
@@ -151,7 +146,7 @@ def _fit(
         return None
     with torch.no_grad():
         scores = classifier.scores(validation.speech)
-    return calibrate(classifier, scores, validation.y, train.y)
+    return classifier.calibrate(scores, validation.y, train.y)
 
 
 def _fit_pipeline(

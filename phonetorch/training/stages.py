@@ -84,9 +84,7 @@ def fit_model(
     opinions = None
     if validation:
         with torch.no_grad():
-            opinions = model.calibration.estimate(
-                model.scores(validation[0]), validation[1], y, model.balance
-            )
+            opinions = model.calibrate(model.scores(validation[0]), validation[1], y)
     if finished and time.monotonic() - began > WORTH_KEEPING_SECONDS:
         keep(finished, model.state_dict(), durable=True)
     return opinions
