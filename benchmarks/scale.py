@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 
 import phonetorch
-from phonetorch.files import write_csv
+from phonetorch.core.files import write_csv
 
 HEADER = "audio", "start", "end", "label", "speaker", "split"
 

@@ -8,13 +8,13 @@ import torchaudio
 
 from benchmarks import peers
 from benchmarks.harness import Bench
-from phonetorch import registry
 from phonetorch.classifiers import Speech
-from phonetorch.data.textgrid import read_textgrid
+from phonetorch.core import registry
+from phonetorch.data.formats.textgrid import read_textgrid
 from phonetorch.features import LPCC, MFCC, Pretrained
 from phonetorch.features.extraction import extract
 from phonetorch.features.scale_transform import mellin_matrix
-from phonetorch.kernels import products
+from phonetorch.ops.products import products
 from phonetorch.pooling import Segmental
 
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 import phonetorch
 from benchmarks.harness import Bench
-from phonetorch import registry
+from phonetorch.core import registry
 
 
 def run(bench: Bench) -> None:

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phonetorch.artifact import load, save
+    from phonetorch.core.errors import InputError
+    from phonetorch.core.registry import register
     from phonetorch.data import read_corpus
-    from phonetorch.errors import InputError
-    from phonetorch.registry import register
     from phonetorch.training import fit
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "fit", "load", "read_corpus", "register", "save"]
 
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "core.errors",
     "fit": "training",
     "load": "artifact",
     "read_corpus": "data",
-    "register": "registry",
+    "register": "core.registry",
     "save": "artifact",
 }
 

@@ -11,17 +11,19 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 
-from phonetorch import __version__, registry
+from phonetorch import __version__
 from phonetorch.classifiers import Classifier
 from phonetorch.classifiers.provenance import PRIVATE_KEYS, shareable
-from phonetorch.data.copies import Heard
+from phonetorch.core import registry
+from phonetorch.core.errors import InputError
+from phonetorch.core.files import read_json, write_json
+from phonetorch.core.folders import Results
+from phonetorch.core.stage import Resizable
+from phonetorch.core.tensor_files import State, checksum, read_metadata, read_tensors, write_tensors
+from phonetorch.data.audio.copies import Heard
 from phonetorch.data.corpus import absolute
-from phonetorch.errors import InputError
-from phonetorch.files import read_json, write_json
-from phonetorch.folders import Results
 from phonetorch.models.base import parameter_budget
-from phonetorch.stage import Resizable, choose_device
-from phonetorch.tensor_files import State, checksum, read_metadata, read_tensors, write_tensors
+from phonetorch.ops.device import choose_device
 
 FORMAT = 2
 FILE_NAME = "model.safetensors"

@@ -14,9 +14,9 @@ import numpy as np
 import soundfile
 from scipy import signal
 
+from phonetorch.core.files import write_text
 from phonetorch.data.corpus import EMBEDDED
-from phonetorch.data.textgrid import TextGrid, Tier, textgrid_text
-from phonetorch.files import write_text
+from phonetorch.data.formats.textgrid import TextGrid, Tier, textgrid_text
 
 RATE = 22050
 WORDS = """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from phonetorch import registry
+from phonetorch.core import registry
 from tests.recordings import write_corpus
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,8 @@ import pytest
 from safetensors.torch import save_file
 
 import phonetorch
-from phonetorch import InputError, registry, tensor_files
+from phonetorch import InputError
+from phonetorch.core import registry, tensor_files
 from tests.recordings import write, write_audio, write_corpus
 from tests.test_formats import FOLDER as FORMATS
 
@@ -43,7 +44,7 @@ def capped(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["flat", "hierarchy", "committee"])
 def test_the_svms_limit_is_met_before_audio_is_decoded(refusal, tiny, monkeypatch, kind):
-    monkeypatch.setattr("phonetorch.data.audio.Recording.__init__", None)
+    monkeypatch.setattr("phonetorch.data.audio.decoding.Recording.__init__", None)
     settings = f"data.root={tiny}", "model=svm", "model.max_rows=100", f"classifier={kind}"
     assert "model.max_rows=120" in refusal("train", *settings)
 

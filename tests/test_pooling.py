@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from benchmarks import peers
-from phonetorch import registry
 from phonetorch.classifiers import Speech
+from phonetorch.core import registry
 from phonetorch.data import Segment, Utterance
 
 

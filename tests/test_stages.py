@@ -5,10 +5,11 @@ import pytest
 import torch
 import yaml
 
-from phonetorch import InputError, fit, registry
+from phonetorch import InputError, fit
+from phonetorch.core import registry
 from phonetorch.experiment.launch import CONF
-from phonetorch.frames import Frames
 from phonetorch.models import Model
+from phonetorch.ops.frames import Frames
 from tests.recordings import speak
 
 FRONT_ENDS = [name for name in registry.TABLE["features"] if name != "pretrained"]

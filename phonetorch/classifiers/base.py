@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import torch
 from torch import Tensor
 
-from phonetorch import registry
 from phonetorch.classifiers.checks import LEAST_SEGMENTS_A_SPEAKER, check_band, check_means
 from phonetorch.classifiers.speech import Speech
-from phonetorch.data.copies import Heard
+from phonetorch.core import registry
+from phonetorch.core.errors import InputError, alternatives
+from phonetorch.core.stage import Stage
+from phonetorch.data.audio.copies import Heard
+from phonetorch.data.audio.sounds import listened
 from phonetorch.data.corpus import absolute
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Segment, Utterance
-from phonetorch.data.sounds import listened
 from phonetorch.data.times import fit_to_audio
-from phonetorch.errors import InputError, alternatives
 from phonetorch.features import MFCC, FrontEnd
 from phonetorch.models import MLP, Model
 from phonetorch.models.calibration import Calibration
 from phonetorch.pooling import Pooling, Segmental
-from phonetorch.stage import Stage
 from phonetorch.transforms import Standardize, Transform
 
 if TYPE_CHECKING:

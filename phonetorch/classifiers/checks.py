@@ -4,9 +4,9 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from phonetorch.data import bands
+from phonetorch.core.errors import InputError, listing
+from phonetorch.data.audio import bands
 from phonetorch.data.records import Utterance
-from phonetorch.errors import InputError, listing
 
 LEAST_SEGMENTS_A_SPEAKER = 5
 LEAST_SECONDS_A_RECORDING = 1.0
@@ -47,7 +47,7 @@ def check_means(utterances: Sequence[Utterance], normalizations: Collection[str]
     """Is there enough speech to find the means that the model subtracts?"""
     counts: Counter[str] = Counter()
     for u in utterances:
-        counts[u.voice] += len(u.segments) + len(u.others)
+        counts[u.voice] += len(u.segments) + len(u.context)
     few = [voice for voice, count in counts.items() if count < LEAST_SEGMENTS_A_SPEAKER]
     if few and "speaker" in normalizations:
         raise InputError(

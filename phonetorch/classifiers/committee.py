@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from phonetorch.classifiers.base import Classifier
 from phonetorch.classifiers.pipeline import Pipeline
 from phonetorch.classifiers.speech import Speech
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
 from phonetorch.models.calibration import Calibration
 
 MOST_MEMBERS = 100

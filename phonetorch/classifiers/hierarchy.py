@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from phonetorch.classifiers.base import Classifier
 from phonetorch.classifiers.pipeline import Pipeline
 from phonetorch.classifiers.speech import Speech
+from phonetorch.core.errors import InputError, alternatives
 from phonetorch.data import trees
-from phonetorch.errors import InputError, alternatives
 from phonetorch.models.calibration import Calibration, promote
 
 

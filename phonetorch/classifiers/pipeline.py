@@ -9,9 +9,9 @@ from phonetorch.classifiers.base import Classifier
 from phonetorch.classifiers.speech import Speech
 from phonetorch.data.records import Utterance
 from phonetorch.features.narrowing import HIGHEST_EDGE
-from phonetorch.frames import Frames
 from phonetorch.models.calibration import Calibration
-from phonetorch.models.network import Network
+from phonetorch.models.neural.network import Network
+from phonetorch.ops.frames import Frames
 
 
 class Pipeline(Classifier):
@@ -21,7 +21,7 @@ class Pipeline(Classifier):
 
     def adapt(self, utterances: Sequence[Utterance]) -> None:
         """Settle `normalize="auto"`: do nearly all of these recordings hold enough sounds?"""
-        long = [u.duration >= 1.5 and len(u.segments) + len(u.others) >= 10 for u in utterances]
+        long = [u.duration >= 1.5 and len(u.segments) + len(u.context) >= 10 for u in utterances]
         self.sentences.fill_(sum(long) >= 0.9 * len(long))
         self.restored()
 

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from phonetorch.core.stage import Stage
+from phonetorch.core.tensor_files import State
 from phonetorch.data.records import Utterance
 from phonetorch.features.base import FrontEnd
 from phonetorch.features.deltas import with_deltas
 from phonetorch.features.extraction import extract
-from phonetorch.frames import Frames
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling.base import Pooling, part_means
-from phonetorch.stage import Stage
-from phonetorch.tensor_files import State
 
 # Takes a stage, the other things that decide its result, and the function that computes it.
 Recall = Callable[[Stage, Any, Callable[[], State]], State]
@@ -109,7 +109,7 @@ class Speech:
         table = [
             (index, segment.start, segment.end, wanted)
             for index, u in enumerate(self.utterances)
-            for wanted, segments in ((1, u.segments), (0, u.others))
+            for wanted, segments in ((1, u.segments), (0, u.context))
             for segment in segments
         ]
         entries = torch.from_numpy(np.array(table, dtype=np.float64)).to(values.device)

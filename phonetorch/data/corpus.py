@@ -8,18 +8,19 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from phonetorch.data import table, timit
-from phonetorch.data.audio import Recording
-from phonetorch.data.folder import read_folder
+from phonetorch.core.errors import InputError, refuse
+from phonetorch.core.files import require_regular
+from phonetorch.core.settings import construct
+from phonetorch.data import timit
+from phonetorch.data.audio.decoding import Recording
+from phonetorch.data.formats import table
 from phonetorch.data.labels import select_classes
+from phonetorch.data.layout.folder import read_folder
 from phonetorch.data.limits import check_segments
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.text import canonical
 from phonetorch.data.times import fit_to_audio
-from phonetorch.errors import InputError, refuse
-from phonetorch.files import require_regular
-from phonetorch.settings import construct
 
 EMBEDDED = Path(__file__).with_name("hungarian_numbers")
 # Phones are far shorter than this, unless they are sung or held.

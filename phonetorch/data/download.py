@@ -4,7 +4,7 @@ import os
 import zipfile
 from pathlib import Path
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
 
 URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/timit.zip"
 SHA256 = "666c6650fb054001e2e1d9aa9b1889fc46629a0081ced7049686c2a598326668"

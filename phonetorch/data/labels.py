@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from phonetorch.core.errors import InputError, alternatives, listing
 from phonetorch.data import timit
 from phonetorch.data.options import LabelMap, Options
 from phonetorch.data.records import Corpus
 from phonetorch.data.text import canonical, numbered_lines, read_text
-from phonetorch.errors import InputError, alternatives, listing
 
 NAMED: dict[str, Callable[[str], str]] = {
     "stress": lambda label: re.sub(r"(?<=[A-Za-z])[012](?=(_[BIES])?$)", "", label),
@@ -28,7 +28,7 @@ def resolve(maps: LabelMap) -> list[str | dict[str, str]]:
     return [_mapping(s) if isinstance(s, str) and s not in NAMED else s for s in steps]
 
 
-def folding(maps: LabelMap) -> Callable[[str], str]:
+def label_mapper(maps: LabelMap) -> Callable[[str], str]:
     """The function that applies the maps in turn."""
     steps = [
         step if isinstance(step, str) else {canonical(k): canonical(v) for k, v in step.items()}
@@ -36,12 +36,12 @@ def folding(maps: LabelMap) -> Callable[[str], str]:
     ]
 
     @cache
-    def fold(label: str) -> str:
+    def mapped(label: str) -> str:
         for step in steps:
             label = NAMED[step](label) if isinstance(step, str) else step.get(label, label)
         return label
 
-    return fold
+    return mapped
 
 
 def _mapping(text: str) -> dict[str, str]:
@@ -80,23 +80,23 @@ def select_classes(corpus: Corpus, options: Options) -> Corpus:
     )
     if not (options.map or options.keep or options.drop or unknown):
         return corpus
-    fold = folding(options.map)
+    mapped = label_mapper(options.map)
     keep, drop = ({canonical(x) for x in names or ()} for names in (options.keep, options.drop))
     drop.update(unknown)
     wanted = {
         label
         for label in counts
-        if fold(label)
-        and (not keep or {label, fold(label)} & keep)
-        and not {label, fold(label)} & drop
+        if mapped(label)
+        and (not keep or {label, mapped(label)} & keep)
+        and not {label, mapped(label)} & drop
     }
     utterances = tuple(
         replace(
             u,
             segments=tuple(
-                s._replace(label=fold(s.label)) for s in u.segments if s.label in wanted
+                s._replace(label=mapped(s.label)) for s in u.segments if s.label in wanted
             ),
-            others=u.others + tuple(s for s in u.segments if s.label not in wanted),
+            context=u.context + tuple(s for s in u.segments if s.label not in wanted),
         )
         for u in corpus.utterances
     )
@@ -110,7 +110,7 @@ def select_classes(corpus: Corpus, options: Options) -> Corpus:
     typed = [canonical(label) for step in first if isinstance(step, dict) for label in step]
     if idle := [label for label in typed if label not in counts]:
         notes += (f"data.map lists labels that no segment has: {listing(idle)}",)
-    present = set(map(fold, counts))
+    present = set(map(mapped, counts))
     if (missing := sorted(keep - present - counts.keys())) and options.purpose == "train":
         known = listing(sorted(present), 80)
         problems += (f"data.keep: no segment is labelled {listing(missing)}. There are: {known}.",)

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from phonetorch.core.errors import InputError
 from phonetorch.data.text import read_text
-from phonetorch.errors import InputError
 
 MOST_SEGMENTS = 5_000_000
 MOST_CLASSES = 1000
 LONGEST_NAME = 1000
+CHUNK_BYTES = 2**22
 # No format spends fewer bytes on a segment.
 LEAST_BYTES_A_SEGMENT = 4
 TIER_SIZE = re.compile(
@@ -41,7 +42,7 @@ def _intervals(path: Path) -> int:
 
 def _lines(path: Path) -> int:
     with path.open("rb") as file:
-        chunks = iter(partial(file.read, 1 << 22), b"")
+        chunks = iter(partial(file.read, CHUNK_BYTES), b"")
         return sum(chunk.count(b"\n") or chunk.count(b"\r") for chunk in chunks)
 
 

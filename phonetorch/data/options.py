@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from phonetorch.settings import Count, check_fields
+from phonetorch.core.settings import Count, check_fields
 
 LabelMap = str | dict[str, str] | Sequence[str | dict[str, str]] | None
 # What people type for a phone that they want to know.

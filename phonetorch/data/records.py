@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonetorch.data import bands
-from phonetorch.errors import InputError, alternatives
+from phonetorch.core.errors import InputError, alternatives
+from phonetorch.data.audio import bands
 
 HIGHEST_DEFAULT_RATE = 22050
 STRAY_SHARE = 0.1
@@ -59,7 +59,7 @@ class Utterance:
         channel: Counted from 1. 0 mixes them. So does None, but for a saved model that was
             trained on one channel.
         source: The file that the labels came from, and `tier` the TextGrid's tier.
-        others: Segments that are not to be classified. Their times still serve as context.
+        context: Segments that are not to be classified. A model may still use their times.
         sound: Filled in by `sounds.listened`.
     """
 
@@ -71,7 +71,7 @@ class Utterance:
     channel: int | None = None
     source: Path | None = None
     tier: str | None = None
-    others: tuple[Segment, ...] = ()
+    context: tuple[Segment, ...] = ()
     sample_rate: int = 0
     duration: float = 0.0
     channels: int = 1

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from phonetorch.data.copies import token_numbers
+from phonetorch.data.audio.copies import token_numbers
 from phonetorch.data.records import Corpus, numbered
 
 DEFAULT_FOLDS = 5

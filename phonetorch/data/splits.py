@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phonetorch.core.errors import InputError, listing
+from phonetorch.core.settings import Count, Share, check_fields
 from phonetorch.data.records import Corpus, numbered
 from phonetorch.data.rows import DEFAULT_FOLDS, Rows
 from phonetorch.data.text import canonical
-from phonetorch.errors import InputError, listing
-from phonetorch.settings import Count, Share, check_fields
 
 SPLIT_NAME = re.compile(
     r"(?:(?P<train>train(?:ing)?)|(?P<dev>dev|development|val|valid|validation)"
@@ -25,7 +25,7 @@ MOST_FOLDS = 200
 ENOUGH_TO_BE_TYPICAL = 12
 
 # Takes training rows, and says how easy each of their speakers is.
-Ease = Callable[[np.ndarray], dict[str, float]]
+SpeakerRanking = Callable[[np.ndarray], dict[str, float]]
 # A fold's training mask and test mask.
 Side = tuple[np.ndarray, np.ndarray]
 
@@ -75,7 +75,7 @@ class Splitting:
                 "Say whose values data.train and data.test list, as in data.split_by=speaker."
             )
 
-    def plan(self, corpus: Corpus, ease: Ease | None = None) -> Plan:
+    def plan(self, corpus: Corpus, ranking: SpeakerRanking | None = None) -> Plan:
         rows = Rows.of(corpus, self.within_speaker)
         sides, dev, description = self._divide(rows)
         shared = set().union(*(rows.shared(train | dev, test) for train, test in sides))
@@ -96,23 +96,23 @@ class Splitting:
                 )
         turns: Counter[int] = Counter()
         folds = [
-            self._fold(rows, train & ~own, dev & ~own, test, ease, turns)
+            self._fold(rows, train & ~own, dev & ~own, test, ranking, turns)
             for (train, test), own in zip(sides, copies, strict=True)
         ]
         nobody = np.zeros_like(everyone)
-        final = folds[0] if len(folds) == 1 else self._fold(rows, everyone, dev, nobody, ease)
+        final = folds[0] if len(folds) == 1 else self._fold(rows, everyone, dev, nobody, ranking)
         if not dev.any() and any(rows.shared(f.train, f.validation) for f in folds):
             description += " (validated on voices heard in training)" * (not self.within_speaker)
         return Plan(folds, final, description, corpus.speakers_known and not shared)
 
-    def everyone(self, corpus: Corpus, ease: Ease | None = None) -> Fold:
+    def everyone(self, corpus: Corpus, ranking: SpeakerRanking | None = None) -> Fold:
         """A fit on all rows but those of the corpus's own test split, with nothing to score."""
         rows = Rows.of(corpus, self.within_speaker)
         dev, test = rows.given == "dev", rows.given == "test"
         train = ~(dev | test)
         self._refuse_shared(corpus, rows.shared(train, dev), "trained and validated on")
         usable = ~rows.copies(~test, test)
-        return self._fold(rows, train & usable, dev & usable, np.zeros_like(test), ease)
+        return self._fold(rows, train & usable, dev & usable, np.zeros_like(test), ranking)
 
     def most_trained_on(self, corpus: Corpus) -> np.ndarray:
         """A mask of the rows in the largest fit, at most. Finding it needs no audio."""
@@ -143,7 +143,7 @@ class Splitting:
         train: np.ndarray,
         dev: np.ndarray,
         test: np.ndarray,
-        ease: Ease | None,
+        ranking: SpeakerRanking | None,
         turns: Counter[int] | None = None,
     ) -> Fold:
         """`turns` counts how often each unit has served for validation in the folds so far."""
@@ -153,7 +153,7 @@ class Splitting:
         if dev.any():
             held = dev & np.isin(rows.labels, classes) & ~rows.copies(dev, train)
         else:
-            held = self._hold_out(rows, train, ease, Counter() if turns is None else turns)
+            held = self._hold_out(rows, train, ranking, Counter() if turns is None else turns)
             held &= ~rows.copies(held, train & ~held)
         trained, validated, tested = map(np.flatnonzero, (train & ~held, held, test))
         return Fold(trained, validated, tested, reusable=not dev.any())
@@ -234,7 +234,7 @@ class Splitting:
         return [(pool & ~test, test) for test in tests], f"{count} folds {method}"
 
     def _hold_out(
-        self, rows: Rows, train: np.ndarray, ease: Ease | None, turns: Counter[int]
+        self, rows: Rows, train: np.ndarray, ranking: SpeakerRanking | None, turns: Counter[int]
     ) -> np.ndarray:
         """A mask of the training rows that serve for validation. Folds take turns among units."""
         units = rows.shuffled(train)
@@ -242,8 +242,8 @@ class Splitting:
             return np.zeros_like(train)
         if len(units) > 1:
             count = min(max(round(self.validation * len(units)), 1), len(units) - 1)
-            if ease and count < ENOUGH_TO_BE_TYPICAL and not self.within_speaker:
-                scores = ease(np.flatnonzero(train))
+            if ranking and count < ENOUGH_TO_BE_TYPICAL and not self.within_speaker:
+                scores = ranking(np.flatnonzero(train))
                 ranked = sorted(units, key=lambda unit: scores.get(rows.unit_names[unit], 0.0))
                 chosen = [_typical(ranked, band, count, turns) for band in range(count)]
             else:

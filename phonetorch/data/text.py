@@ -7,8 +7,8 @@ from pathlib import Path
 
 import webencodings
 
-from phonetorch.errors import InputError
-from phonetorch.files import require_regular
+from phonetorch.core.errors import InputError
+from phonetorch.core.files import require_regular
 
 MAX_LABEL_FILE_BYTES = 500_000_000
 LONGEST_LINE_BYTES = 1_000_000

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from statistics import median
 
-from phonetorch.data.audio import read_header
+from phonetorch.core.errors import InputError
+from phonetorch.data.audio.decoding import read_header
 from phonetorch.data.limits import LONGEST_NAME
 from phonetorch.data.records import Segment, Utterance
 from phonetorch.data.text import canonical
-from phonetorch.errors import InputError
 
 # Aligners round the last boundary up to a frame, and lossy codecs trim a few.
 TOLERANCE = 0.06

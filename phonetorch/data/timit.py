@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from phonetorch.core.errors import InputError, listing
 from phonetorch.data.records import Corpus, Utterance
-from phonetorch.errors import InputError, listing
 
 
 def _pairs(text: str) -> dict[str, str]:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from phonetorch.core.errors import InputError, listing
 from phonetorch.data.labels import NAMED
 from phonetorch.data.text import canonical
 from phonetorch.data.yaml_files import read_yaml
-from phonetorch.errors import InputError, listing
 
 # A group maps names to smaller groups, or lists labels.
 Tree = dict[str, Any]

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
+from phonetorch.core.errors import InputError
 from phonetorch.data.text import read_text
-from phonetorch.errors import InputError
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000

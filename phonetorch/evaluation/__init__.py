@@ -1,1 +1,1 @@
-"""Metrics, plots and reports."""
+"""Figures and statistics. Nothing here draws or prints."""

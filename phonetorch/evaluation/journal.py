@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from phonetorch.files import read_json, write_json
-from phonetorch.folders import PRIVATE
+from phonetorch.core.files import read_json, write_json
+from phonetorch.core.folders import PRIVATE
 
 
 @dataclass(frozen=True)

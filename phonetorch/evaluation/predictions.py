@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from phonetorch.classifiers import Classifier, Hierarchy, Speech
+from phonetorch.core.errors import InputError
+from phonetorch.core.files import write_csv
 from phonetorch.data.records import Corpus
-from phonetorch.errors import InputError
-from phonetorch.files import write_csv
 
 COLUMNS = ("audio", "start", "end", "speaker", "label", "predicted", "confidence")
 MOST_SUSPECTS = 1000
@@ -72,9 +72,9 @@ def predict(
     corpus: Corpus,
     speech: Speech,
     rows: np.ndarray,
-    fold: Callable[[str], str],
+    mapped: Callable[[str], str],
 ) -> tuple[Predictions, torch.Tensor]:
-    """Score these rows. `fold` merges classes for scoring, once the classifier has decided.
+    """Score these rows. `mapped` merges classes for scoring, once the classifier has decided.
 
     Returns:
         The predictions, and the classifier's uncalibrated scores.
@@ -89,16 +89,16 @@ def predict(
         levels = classifier.right_at_levels(choices, y).cpu().numpy()
     else:
         scores = classifier.scores(speech[rows])
-    classes = sorted({fold(label) for label in {*corpus.labels, *classifier.classes}})
+    classes = sorted({mapped(label) for label in {*corpus.labels, *classifier.classes}})
     column = {label: number for number, label in enumerate(classes)}
-    merged = torch.tensor([column[fold(label)] for label in classifier.classes])
+    merged = torch.tensor([column[mapped(label)] for label in classifier.classes])
     log_p = classifier.final_calibration(scores).cpu()
     if log_p.isnan().any():
         raise InputError(
             "The model's scores are not numbers. Bring its settings nearer the defaults."
         )
     probabilities = torch.zeros(len(rows), len(classes)).index_add_(1, merged, log_p.exp())
-    truth = np.array([column[fold(label)] for label in labels])
+    truth = np.array([column[mapped(label)] for label in labels])
     predicted, unknown = merged[log_p.argmax(1)].numpy(), ~np.isin(truth, merged.numpy())
     return Predictions(
         corpus, rows, classes, probabilities.numpy(), truth, predicted, unknown, levels

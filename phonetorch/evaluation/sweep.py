@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.files import read_json
+from phonetorch.core.folders import Results
 from phonetorch.evaluation.intervals import LEAST_SPEAKERS_FOR_TEST, paired_tests, speaker_interval
 from phonetorch.evaluation.journal import Journal
-from phonetorch.files import read_json
-from phonetorch.folders import Results
 
 RECORD_KEYS = {"cell", "number", "command", "choices", "overrides", "settings"}
 REPORTED = ("metrics.json", "view.json", "confusion.png")

@@ -14,11 +14,11 @@ import torch
 from filelock import FileLock
 
 from phonetorch.classifiers.speech import Recall
-from phonetorch.data.sounds import Arrays
+from phonetorch.core.files import SCRATCH_PREFIX
+from phonetorch.core.stage import Stage
+from phonetorch.core.tensor_files import State, keep, kept, read_metadata
+from phonetorch.data.audio.sounds import Arrays
 from phonetorch.experiment.code import class_digest, package_digest
-from phonetorch.files import SCRATCH_PREFIX
-from phonetorch.stage import Stage
-from phonetorch.tensor_files import State, keep, kept, read_metadata
 
 ENTRY = re.compile(r"[0-9a-f]{40}\.(safetensors|checked\.ckpt)")
 # A scratch file this old belongs to a job that died.

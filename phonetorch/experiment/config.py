@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from phonetorch.registry import STAGES
-from phonetorch.settings import NonNegative, Rate, Whole, between, check_fields, construct
+from phonetorch.core.registry import STAGES
+from phonetorch.core.settings import NonNegative, Rate, Whole, between, check_fields, construct
 
 
 @dataclass(frozen=True)

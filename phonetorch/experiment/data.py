@@ -9,13 +9,13 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from phonetorch.core.errors import InputError, alternatives, counted, printable
+from phonetorch.core.settings import check_fields
 from phonetorch.data import download, labels
 from phonetorch.data.corpus import absolute
 from phonetorch.data.options import LabelMap, Options
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Splitting
-from phonetorch.errors import InputError, alternatives, counted, printable
-from phonetorch.settings import check_fields
 
 log = logging.getLogger("phonetorch")
 

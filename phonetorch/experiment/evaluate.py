@@ -12,17 +12,17 @@ import numpy as np
 from phonetorch import artifact
 from phonetorch.classifiers import Classifier, Speech
 from phonetorch.classifiers.provenance import is_training_corpus, own_data, reading_of
+from phonetorch.core.errors import InputError, listing
+from phonetorch.core.files import write_json, write_text
+from phonetorch.core.folders import Results
 from phonetorch.data import read_corpus
-from phonetorch.data.labels import folding
+from phonetorch.data.audio.sounds import listened, sounds_of
+from phonetorch.data.labels import label_mapper
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
-from phonetorch.data.sounds import listened, sounds_of
-from phonetorch.errors import InputError, listing
 from phonetorch.evaluation.predictions import predict
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.results import write_results
-from phonetorch.files import write_json, write_text
-from phonetorch.folders import Results
 
 log = logging.getLogger("phonetorch")
 
@@ -58,7 +58,7 @@ def evaluate(
         rows, corpus = rows[~heard], replace(corpus, notes=(*corpus.notes, note))
     corpus, rows = _narrowed(corpus, rows)
     speech = Speech(classifier.prepare(corpus.utterances, options.narrow_band))
-    predictions, _ = predict(classifier, corpus, speech, rows, folding(options.score_map))
+    predictions, _ = predict(classifier, corpus, speech, rows, label_mapper(options.score_map))
 
     # A model whose own speakers were unknown cannot tell whom it has heard.
     known = corpus.speakers_known and (

@@ -15,11 +15,11 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from phonetorch import console, registry
-from phonetorch.errors import InputError, refuse
+from phonetorch.core import console, registry
+from phonetorch.core.errors import InputError, refuse
+from phonetorch.core.folders import Results
 from phonetorch.evaluation.journal import Journal
 from phonetorch.experiment.launch import CONF, launch, plain
-from phonetorch.folders import Results
 
 # Settings that change how a result is reached, and not the result.
 INCIDENTAL = ("cache", "device", "trainer", "hydra")
@@ -90,7 +90,7 @@ def train_command(arguments: list[str]) -> None:
     finally:
         SweepFolder.settle(name)
     if SweepFolder.current:
-        from phonetorch.evaluation.report import report
+        from phonetorch.reporting.report import report
 
         refuse(report(SweepFolder.current, name))
 
@@ -127,7 +127,7 @@ def _nearby(folder: Path) -> Path:
 
 
 def _conclude(metrics: dict[str, Any], following: str | None = None) -> None:
-    from phonetorch.evaluation.summary import summarize
+    from phonetorch.reporting.summary import summarize
 
     lines = [*summarize(metrics), ("Files", str(_nearby(_folder())))]
     lines += [("Next", following)] if following else []

@@ -11,13 +11,13 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
+from phonetorch.core.errors import InputError, alternatives, listing
+from phonetorch.core.registry import TABLE
 from phonetorch.data.yaml_files import read_yaml
-from phonetorch.errors import InputError, alternatives, listing
 from phonetorch.experiment.overrides import for_hydra
-from phonetorch.registry import TABLE
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel has conf/ inside the package, and a clone has it beside.
@@ -122,6 +122,8 @@ def _explain(error: Exception, name: str) -> str:
         known |= {f"{k!s}.{s!s}" for k, v in top.items() if isinstance(v, DictConfig) for s in v}  # type: ignore[union-attr]
         known = {key for key in known if not key.startswith(("hydra", "defaults"))}
         return f"{mistyped[1]} is not a setting. {alternatives(mistyped[1], known)}"
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key}: to Hydra, ??? means a value that is missing. Give one."
     if "Ambiguous value for argument" in text:
         return f"{text.splitlines()[0]}. To try each value in turn, add -m."
     return text.split("\n\n")[0].split("\n    full_key")[0]

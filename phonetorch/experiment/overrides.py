@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
 
 FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 PATHS = {"data.root", "data.annotations", "run", "cache.dir", "features.encoder", "classifier.tree"}

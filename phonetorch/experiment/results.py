@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from phonetorch import __version__
+from phonetorch.core.files import atomic
 from phonetorch.data.corpus import EMBEDDED
 from phonetorch.evaluation.metrics import measure
-from phonetorch.evaluation.plots import confusion_png
 from phonetorch.evaluation.predictions import Predictions
 from phonetorch.experiment.cache import digest
-from phonetorch.files import atomic
+from phonetorch.reporting.plots import confusion_png
 
 
 def write_results(

@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import Rate
+from phonetorch.core.stage import Stage, as_float32
 from phonetorch.features.deltas import with_deltas
-from phonetorch.frames import starts_of
-from phonetorch.settings import Rate
-from phonetorch.stage import Stage, as_float32
-from phonetorch.threads import ordered_map, shared_cores
+from phonetorch.ops.device import budget
+from phonetorch.ops.runs import starts_of
+from phonetorch.ops.threads import ordered_map, shared_cores
 
 # A recording is the consecutive pieces of its waveform.
 Recordings = Iterable[Iterable[Tensor]]
@@ -95,9 +96,9 @@ class FrontEnd(Stage):
                 counts.append(1 + samples // step)
                 yield silence[: (counts[-1] + gap) * step - samples]
 
-        frames = 1 << (13 if self.device.type == "cpu" else 16)
+        frames = budget(self.device).front_end_frames
         signals = blocks(laid_out(), frames * step, before + after, self.device)
-        if self.device.type == "cpu":
+        if budget(self.device).threads:
             with shared_cores() as workers:
                 parts = list(ordered_map(self.analyse, signals, workers))
         else:

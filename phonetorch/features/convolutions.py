@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonetorch.kernels import products
+from phonetorch.ops.products import products
 
 FRAMES_A_BLOCK = 100
 

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from phonetorch.frames import runs_within, unroll
+from phonetorch.ops.device import budget
+from phonetorch.ops.runs import runs_within, unroll
 
 
 def with_deltas(values: Tensor, lengths: Tensor, order: int) -> Tensor:
@@ -18,7 +19,7 @@ def with_deltas(values: Tensor, lengths: Tensor, order: int) -> Tensor:
     dims = values.shape[1]
     result = values.new_empty(len(values), dims * (order + 1))
     start = 0
-    for part in runs_within(lengths, 1 << 16):
+    for part in runs_within(lengths, budget(values.device).mapped_values // dims + 1):
         recording, position = unroll(lengths[part])
         following = lengths[part][recording] - 1 - position
         now = torch.arange(len(position), device=values.device)

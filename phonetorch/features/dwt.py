@@ -6,9 +6,9 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import between
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import between
 
 
 class DWT(Spectral):

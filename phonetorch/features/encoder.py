@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.files import digest
 from phonetorch.features.convolutions import Convolutions
-from phonetorch.files import digest
-from phonetorch.kernels import Linear
+from phonetorch.ops.products import FastLinear
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _load(source: Source, depth: int, device: torch.device) -> Any:
         raise InputError(f"{source.name}: {str(error).splitlines()[0]}") from None
     for module in network.modules():
         if type(module) is nn.Linear:
-            module.__class__ = Linear
+            module.__class__ = FastLinear
     if device.type == "cpu":
         network.feature_extractor = Convolutions(network.feature_extractor.conv_layers)
     return network.to(device).eval()

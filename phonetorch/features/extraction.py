@@ -8,13 +8,13 @@ import soxr
 import torch
 from torch import Tensor
 
-from phonetorch.data.audio import Recording
+from phonetorch.core.errors import InputError, refuse
+from phonetorch.core.progress import progress
+from phonetorch.data.audio.decoding import Recording
 from phonetorch.data.records import Utterance
-from phonetorch.errors import InputError, refuse
 from phonetorch.features.base import FrontEnd
 from phonetorch.features.narrowing import narrowed
-from phonetorch.progress import progress
-from phonetorch.threads import MOST_WORKERS, ordered_map
+from phonetorch.ops.threads import MOST_WORKERS, ordered_map
 
 SECONDS_A_TASK = 60
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from phonetorch.core.settings import Size
 from phonetorch.features.filterbanks import bark, from_bark, require_filled, triangles
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Size
 
 
 class FBLE(Spectral):

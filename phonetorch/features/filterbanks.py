@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
 
 
 def bark(hertz: Tensor) -> Tensor:

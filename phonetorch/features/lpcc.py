@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from phonetorch.core.settings import Positive, Size
 from phonetorch.features.lpc import cepstrum, lag_weights, levinson
 from phonetorch.features.spectral import Spectral, fast_length
-from phonetorch.settings import Positive, Size
 
 # White noise 60 dB below the frame's power keeps the predictor of a pure tone stable.
 CONDITIONING = 1e-6

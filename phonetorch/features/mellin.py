@@ -5,12 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import NonNegative, Positive, Share, Size
 from phonetorch.features.filterbanks import bark
 from phonetorch.features.plp import PLP
 from phonetorch.features.scale_transform import mellin_matrix
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import NonNegative, Positive, Share, Size
 
 ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256

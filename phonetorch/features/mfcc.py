@@ -5,10 +5,10 @@ import warnings
 from torch import Tensor
 from torchaudio.functional import create_dct, melscale_fbanks
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import Size
 from phonetorch.features.filterbanks import require_filled
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Size
 
 LOWEST_HERTZ = 20.0
 

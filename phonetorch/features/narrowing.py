@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phonetorch.data.bands import TELEPHONE
+from phonetorch.data.audio.bands import TELEPHONE
 from phonetorch.features.spectral import fast_length
 
 # The upper edges of the copies' bands, from a telephone line's to that of audio at 8 kHz.

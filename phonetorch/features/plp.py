@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import Share, Size
 from phonetorch.features.filterbanks import bark, from_bark
 from phonetorch.features.lpc import cepstrum, lag_weights, levinson
 from phonetorch.features.spectral import Spectral
-from phonetorch.settings import Share, Size
 
 
 class PLP(Spectral):

@@ -8,10 +8,10 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from phonetorch.core.settings import Count, between
 from phonetorch.features import encoder
 from phonetorch.features.base import FrontEnd, Recordings, blocks
 from phonetorch.features.convolutions import receptive_field
-from phonetorch.settings import Count, between
 
 
 class Pretrained(FrontEnd):

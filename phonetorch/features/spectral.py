@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import Positive, Share
 from phonetorch.features.base import FrontEnd
-from phonetorch.kernels import products
-from phonetorch.settings import Positive, Share
+from phonetorch.ops.device import budget
+from phonetorch.ops.products import products
 
 # Added to every power. With speech at its normalised level this lies below the noise of a
 # 16-bit recording, and it keeps the logarithm of digital silence finite and near the rest.
@@ -76,8 +77,7 @@ class Spectral(FrontEnd):
     def analyse(self, signal: Tensor) -> Tensor:
         size, step = self.size, self.step
         frames = (len(signal) - 1 - size) // step + 1
-        # On a CPU, blocks that stay in the cache are several times faster than one large batch.
-        block = max((1 << 19) // self.n_fft, 1) if signal.device.type == "cpu" else frames
+        block = max(budget(signal.device).fft_values // self.n_fft, 1)
         padded = signal.new_zeros(min(block, frames), self.n_fft)
         sums = []
         for first in range(0, frames, block):

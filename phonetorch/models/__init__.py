@@ -1,11 +1,11 @@
 """Models: vectors or frames to log-probabilities (segments, classes)."""
 
 from phonetorch.models.base import Model
-from phonetorch.models.gmm import GMM
-from phonetorch.models.hmm import HMM
-from phonetorch.models.mlp import MLP
-from phonetorch.models.network import Network
+from phonetorch.models.gaussian.gmm import GMM
+from phonetorch.models.gaussian.hmm import HMM
+from phonetorch.models.neural.mlp import MLP
+from phonetorch.models.neural.network import Network
+from phonetorch.models.neural.tdnn import TDNN
 from phonetorch.models.svm.model import SVM
-from phonetorch.models.tdnn import TDNN
 
 __all__ = ["GMM", "HMM", "MLP", "SVM", "TDNN", "Model", "Network"]

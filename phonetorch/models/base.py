@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
+from phonetorch.core.errors import InputError
+from phonetorch.core.stage import Stage, require_finite
 from phonetorch.data.limits import check_classes
-from phonetorch.errors import InputError
-from phonetorch.frames import Frames
 from phonetorch.models.calibration import Calibration
-from phonetorch.stage import Stage, require_finite
+from phonetorch.ops.frames import Frames
 
 MOST_PARAMETERS = 200_000_000
 

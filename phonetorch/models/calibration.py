@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from phonetorch.stage import Resizable
+from phonetorch.core.stage import Resizable
 
 # Keeps the order of two classes whose scores tie, through calibration's rounding.
 MARGIN = 1e-3

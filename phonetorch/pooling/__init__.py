@@ -1,6 +1,6 @@
 """Poolings: frames and segment spans to one vector a segment."""
 
-from phonetorch.frames import Frames
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling.base import Pooling
 from phonetorch.pooling.context import Context
 from phonetorch.pooling.mean import Mean

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from phonetorch.frames import Frames, starts_of, unroll
-from phonetorch.stage import Stage
+from phonetorch.core.stage import Stage
+from phonetorch.ops.device import budget
+from phonetorch.ops.frames import Frames
+from phonetorch.ops.runs import starts_of, unroll
 
 
 class Pooling(Stage):
@@ -18,8 +20,8 @@ class Pooling(Stage):
         raise NotImplementedError
 
     def forward(self, frames: Frames) -> Tensor:
-        budget = (1 << (21 if frames.values.is_cpu else 26)) // frames.values.shape[1]
-        return torch.cat([torch.cat(self.pool(block), 1) for block in frames.blocks(budget)])
+        size = budget(frames.values.device).pooled_values // frames.values.shape[1]
+        return torch.cat([torch.cat(self.pool(block), 1) for block in frames.blocks(size)])
 
 
 def part_means(values: Tensor, spans: Tensor, parts: int) -> list[Tensor]:

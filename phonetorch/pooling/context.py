@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from phonetorch.frames import Frames
+from phonetorch.core.settings import Seconds
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling.base import around
 from phonetorch.pooling.segmental import Segmental
-from phonetorch.settings import Seconds
 
 
 class Context(Segmental):

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from phonetorch.frames import Frames
+from phonetorch.core.settings import Size
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling.base import Pooling, log_duration, part_means
-from phonetorch.settings import Size
 
 
 class Mean(Pooling):

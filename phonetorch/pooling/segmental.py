@@ -5,9 +5,9 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
-from phonetorch.frames import Frames
+from phonetorch.core.settings import between
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling.base import Pooling, around, log_duration, part_means
-from phonetorch.settings import between
 
 
 class Segmental(Pooling):

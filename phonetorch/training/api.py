@@ -8,18 +8,19 @@ import torch
 from torch import Tensor
 
 from phonetorch.classifiers import Classifier, Speech
+from phonetorch.core.errors import InputError
+from phonetorch.core.stage import Stage, as_float32, require_finite
+from phonetorch.data.audio.sounds import listened
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
-from phonetorch.data.sounds import listened
 from phonetorch.data.splits import Splitting
-from phonetorch.errors import InputError
-from phonetorch.frames import Frames
 from phonetorch.models.base import Model
-from phonetorch.stage import Stage, as_float32, choose_device, require_finite
+from phonetorch.ops.device import choose_device
+from phonetorch.ops.frames import Frames
 from phonetorch.training.classifiers import admit, fit_fold, remember
 from phonetorch.training.job import Job
+from phonetorch.training.speaker_ranking import SpeakerRanking
 from phonetorch.training.stages import fit_model, fit_transform
-from phonetorch.training.typical import Ease
 from phonetorch.transforms.base import Transform
 
 Fitted = TypeVar("Fitted", bound=Stage)
@@ -51,7 +52,7 @@ def fit(
     if isinstance(stage, Classifier) and isinstance(x, Corpus):
         admit(stage, x, np.array([u.split in (None, "train") for u, _ in x.rows]))
         x = replace(x, utterances=listened(x.utterances))
-        fold = Splitting().everyone(x, Ease(x))
+        fold = Splitting().everyone(x, SpeakerRanking(x))
         fit_fold(stage, x, Speech(x.utterances), fold, job)
         remember(stage, x, fold, {})
         return stage

@@ -9,15 +9,15 @@ from torch import Tensor
 
 from phonetorch.classifiers import Classifier, Committee, Hierarchy, Pipeline, Speech
 from phonetorch.classifiers.provenance import shareable
+from phonetorch.core.errors import InputError
+from phonetorch.core.tensor_files import State
 from phonetorch.data import trees
-from phonetorch.data.copies import Heard
+from phonetorch.data.audio.copies import Heard
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Fold
-from phonetorch.errors import InputError
-from phonetorch.frames import Frames
-from phonetorch.models.network import Network
-from phonetorch.tensor_files import State
+from phonetorch.models.neural.network import Network
+from phonetorch.ops.frames import Frames
 from phonetorch.training.job import Job
 from phonetorch.training.stages import fit_model, fit_transform
 

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonetorch.errors import InputError
-from phonetorch.frames import Frames
-from phonetorch.models.network import Network
+from phonetorch.core.errors import InputError
+from phonetorch.models.neural.network import Network
+from phonetorch.ops.frames import Frames
 from phonetorch.training.job import reseed
 from phonetorch.training.trainer import Learner
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import torch
 
-from phonetorch.settings import Whole, between, check_fields
+from phonetorch.core.settings import Whole, between, check_fields
 
 
 @dataclass(frozen=True)

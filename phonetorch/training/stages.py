@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonetorch.frames import Frames
+from phonetorch.core.tensor_files import keep, kept
 from phonetorch.models.base import Model
-from phonetorch.models.likelihood import Likelihood
-from phonetorch.models.network import Network
-from phonetorch.tensor_files import keep, kept
+from phonetorch.models.gaussian.likelihood import Likelihood
+from phonetorch.models.neural.network import Network
+from phonetorch.ops.frames import Frames
 from phonetorch.training.job import Job
 from phonetorch.transforms.base import Transform
 

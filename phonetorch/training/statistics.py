@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonetorch.frames import Frames
-from phonetorch.models.likelihood import Batch, Likelihood
+from phonetorch.models.gaussian.likelihood import Batch, Likelihood
+from phonetorch.ops.frames import Frames
 from phonetorch.training.trainer import Learner
 
 

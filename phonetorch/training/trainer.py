@@ -19,10 +19,10 @@ from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.utils.tensorboard import SummaryWriter
 
-from phonetorch.errors import InputError
+from phonetorch.core.errors import InputError
+from phonetorch.core.progress import progress
+from phonetorch.core.tensor_files import keep, kept
 from phonetorch.models.base import Model
-from phonetorch.progress import progress
-from phonetorch.tensor_files import keep, kept
 from phonetorch.training.job import Job
 
 CHECKPOINT_SECONDS = 5.0

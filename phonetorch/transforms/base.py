@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from phonetorch.stage import Stage
+from phonetorch.core.stage import Stage
 
 
 class Transform(Stage):

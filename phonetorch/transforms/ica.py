@@ -5,13 +5,11 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from phonetorch.kernels import exact_float32, products
-from phonetorch.settings import Count, Positive
-from phonetorch.transforms.moments import Moments
+from phonetorch.core.settings import Count, Positive
+from phonetorch.ops.device import budget, exact_float32
+from phonetorch.ops.moments import Moments
+from phonetorch.ops.products import products
 from phonetorch.transforms.pca import PCA
-
-# Asking a GPU whether it has converged makes it wait, so it is asked only this often.
-CHECK_EVERY = 4
 
 
 class ICA(PCA):
@@ -33,14 +31,14 @@ class ICA(PCA):
 
     def estimate(self, x: Tensor, y: Tensor) -> None:
         super().estimate(x, y)
-        with exact_float32():
+        with torch.no_grad(), exact_float32():
             white = self(x)
             start = torch.randn(white.shape[1], white.shape[1], device="cpu").to(white.device)
             self.weight = self.weight @ self.unmix(white, start).T
 
     def unmix(self, white: Tensor, start: Tensor) -> Tensor:
         """The rotation (m, m), one direction a row, for whitened rows (n, m)."""
-        rows = 2048 if white.is_cpu and self.update == "symmetric" else len(white)
+        rows = budget(white.device).ica_rows if self.update == "symmetric" else len(white)
         blocks = [(block, block.T.contiguous()) for block in white.split(rows)]
         if self.update == "symmetric":
             return self._iterate(blocks, start, start[:0])
@@ -61,7 +59,7 @@ class ICA(PCA):
             for _ in range(2 if len(found) else 0):
                 step -= step @ found.T @ found
             previous, w = w, _orthonormal(step)
-            due = w.is_cpu or iteration % CHECK_EVERY == 0
+            due = iteration % budget(w.device).steps_between_checks == 0
             if due and 1 - (w * previous).sum(1).abs().min() < self.tolerance:
                 break
         return w

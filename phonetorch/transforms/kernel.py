@@ -5,12 +5,14 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
-from phonetorch.kernels import Kernel, exact_float32, products
-from phonetorch.settings import Count, NonNegative, Positive, between
+from phonetorch.core.settings import Count, NonNegative, Positive, between
+from phonetorch.ops.device import exact_float32
+from phonetorch.ops.kernels import Kernel
+from phonetorch.ops.moments import Moments, moments, row_blocks
+from phonetorch.ops.products import products
 from phonetorch.transforms.base import Transform
 from phonetorch.transforms.lda import LDA
 from phonetorch.transforms.linear import Linear, Standardize
-from phonetorch.transforms.moments import Moments, moments, row_blocks
 from phonetorch.transforms.pca import PCA
 
 
@@ -52,7 +54,7 @@ class KernelTransform(Transform):
         def divided(rows: Tensor) -> Tensor:
             return torch.linalg.solve_triangular(root, rows.T, upper=False)
 
-        whitened = Moments(raw.mean, divided(divided(raw.total)), divided(raw.classes).T)
+        whitened = Moments(raw.mean, divided(divided(raw.total)), divided(raw.between).T)
         weight = torch.linalg.solve_triangular(
             root.T, self.linear().directions(whitened), upper=True
         )

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from phonetorch.settings import Count, NonNegative
+from phonetorch.core.settings import Count, NonNegative
+from phonetorch.ops.moments import Moments, principal_axes
 from phonetorch.transforms.linear import Linear
-from phonetorch.transforms.moments import Moments, principal_axes
 
 
 class LDA(Linear):
@@ -24,10 +24,10 @@ class LDA(Linear):
         # The ridge also makes a singular covariance harmless.
         total = standardized.total.clone()
         total.diagonal().add_(max(self.ridge, 1e-7) * total.diagonal().mean() + 1e-30)
-        solved = torch.linalg.solve(total, standardized.classes.T)
+        solved = torch.linalg.solve(total, standardized.between.T)
         # The problem has only as many dimensions as classes. Of a direction's unit total
         # variance, a share s lies between the classes, and 1 - s within.
-        shares, mixtures = principal_axes(standardized.classes @ solved)
-        count = max(min(self.components or len(shares), len(standardized.classes) - 1), 1)
+        shares, mixtures = principal_axes(standardized.between @ solved)
+        count = max(min(self.components or len(shares), len(standardized.between) - 1), 1)
         scale = (shares * (1 - shares).clamp(min=1e-7)).rsqrt()
         return solved @ (mixtures * scale)[:, :count]

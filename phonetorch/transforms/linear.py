@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
+from phonetorch.ops.moments import Moments, moments, spread, unit_scale
 from phonetorch.transforms.base import Transform
-from phonetorch.transforms.moments import Moments, moments, spread, unit_scale
 
 
 class Standardize(Transform):
@@ -35,7 +35,7 @@ class Linear(Transform):
     def estimate(self, x: Tensor, y: Tensor) -> None:
         raw = moments(x, y)
         scale = unit_scale(raw.mean, raw.total.diagonal())
-        standardized = Moments(0 * raw.mean, raw.total * scale.outer(scale), raw.classes * scale)
+        standardized = Moments(0 * raw.mean, raw.total * scale.outer(scale), raw.between * scale)
         self.mean = raw.mean.float()
         self.weight = (scale[:, None] * self.directions(standardized)).float()
 

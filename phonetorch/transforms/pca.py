@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from phonetorch.settings import Count, Share
+from phonetorch.core.settings import Count, Share
+from phonetorch.ops.moments import Moments, principal_axes
 from phonetorch.transforms.linear import Linear
-from phonetorch.transforms.moments import Moments, principal_axes
 
 
 class PCA(Linear):

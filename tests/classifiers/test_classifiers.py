@@ -9,13 +9,14 @@ import torch
 from safetensors.torch import save_file
 
 import phonetorch
-from phonetorch import InputError, read_corpus, registry, tensor_files
+from phonetorch import InputError, read_corpus
 from phonetorch.classifiers import Committee, Hierarchy, Pipeline, Speech, speech
+from phonetorch.core import registry, tensor_files
 from phonetorch.data import trees
 from phonetorch.features import FBLE, MFCC
 from phonetorch.features.deltas import with_deltas
-from phonetorch.frames import Frames
 from phonetorch.models import SVM
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling import Mean
 from tests.recordings import write, write_audio, write_corpus
 
@@ -65,7 +66,7 @@ def unseen(corpus):
 def test_every_combination_fits_saves_and_loads(
     combination, tiny, unseen, device, tmp_path, request, monkeypatch
 ):
-    monkeypatch.setattr("phonetorch.models.network.LEAST_STEPS", 1)
+    monkeypatch.setattr("phonetorch.models.neural.network.LEAST_STEPS", 1)
     stages = {
         group: {"name": name, **QUICK.get(name, {})}
         for group, name in zip(GROUPS, combination, strict=True)

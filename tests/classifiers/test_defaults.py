@@ -15,7 +15,7 @@ from phonetorch import InputError, fit, read_corpus
 from phonetorch.classifiers import Pipeline
 from phonetorch.features import MFCC, LogMel
 from phonetorch.models import GMM, MLP, SVM, TDNN
-from tests.commands.test_commands import table
+from tests.cli.test_commands import table
 from tests.experiment.test_runs import metrics
 from tests.recordings import short_textgrid, write, write_audio, write_corpus
 

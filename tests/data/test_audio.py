@@ -4,7 +4,7 @@ import soxr
 import torch
 
 from phonetorch import InputError, read_corpus
-from phonetorch.data import audio
+from phonetorch.data.audio import decoding
 from phonetorch.data.records import Utterance
 from phonetorch.features import FBLE
 from phonetorch.features.extraction import extract
@@ -38,7 +38,7 @@ def clean(tmp_path):
 )
 def test_every_format_is_on_one_scale_and_in_time(tmp_path, clean, name, format, tolerance):
     path = write_audio(tmp_path / name, WAVE, **format)
-    assert audio.read_header(path).samples == len(WAVE)
+    assert decoding.read_header(path).samples == len(WAVE)
     loud = clean > clean.quantile(0.75)
     assert (features(path) - clean)[loud].abs().mean() < tolerance
 
@@ -76,8 +76,8 @@ def test_two_people_on_two_channels_are_never_blended(tmp_path):
 def test_a_recording_read_in_pieces_has_the_same_features(tmp_path, monkeypatch, name, rate):
     path = write_audio(tmp_path / name, soxr.resample(WAVE, 16000, rate), rate)
     whole = features(path)
-    monkeypatch.setattr(audio, "PIECE_SAMPLES", 5000)
-    assert not audio.Recording(path).in_memory
+    monkeypatch.setattr(decoding, "PIECE_SAMPLES", 5000)
+    assert not decoding.Recording(path).in_memory
     torch.testing.assert_close(features(path), whole, atol=2e-3, rtol=0)
 
 
@@ -121,4 +121,4 @@ def test_all_bad_files_are_listed_at_once(tmp_path):
 def test_a_wav_written_to_a_pipe_is_not_called_truncated(tmp_path):
     content = bytearray(write_audio(tmp_path / "x.wav", WAVE).read_bytes())
     content[4:8] = content[40:44] = b"\xff" * 4
-    assert audio.read_header(write(tmp_path / "x.wav", bytes(content))).samples == len(WAVE)
+    assert decoding.read_header(write(tmp_path / "x.wav", bytes(content))).samples == len(WAVE)

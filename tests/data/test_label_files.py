@@ -8,7 +8,7 @@ from praatio import textgrid as praatio
 
 from phonetorch import InputError, read_corpus
 from phonetorch.data import text
-from phonetorch.data.textgrid import TextGrid, Tier, read_textgrid, textgrid_text
+from phonetorch.data.formats.textgrid import TextGrid, Tier, read_textgrid, textgrid_text
 from tests.recordings import SEGMENTS, short_textgrid, triples, write, write_audio
 
 SHORT = short_textgrid({"phones": SEGMENTS})

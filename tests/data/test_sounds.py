@@ -11,9 +11,10 @@ import torchaudio
 from scipy import signal
 
 from phonetorch import read_corpus
-from phonetorch.data import Utterance, audio
-from phonetorch.data.fingerprints import find_matches
-from phonetorch.data.sounds import sounds_of
+from phonetorch.data import Utterance
+from phonetorch.data.audio import decoding
+from phonetorch.data.audio.fingerprints import find_matches
+from phonetorch.data.audio.sounds import sounds_of
 from tests.recordings import write_audio, write_corpus
 
 
@@ -29,7 +30,7 @@ def listen(*paths):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_an_excerpt_is_found_at_its_true_offset(speech, tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(audio, "PIECE_SAMPLES", 50_000)
+    monkeypatch.setattr(decoding, "PIECE_SAMPLES", 50_000)
     rng = np.random.default_rng(seed)
     first, rate = int(rng.integers(16000 * 7)), int(rng.choice([8000, 16000, 48000]))
     part = soxr.resample(speech[first : first + 16000 * 4] * rng.uniform(0.05, 1), 16000, rate)

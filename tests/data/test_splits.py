@@ -4,7 +4,7 @@ import pytest
 
 from phonetorch import InputError, read_corpus
 from phonetorch.data import timit
-from phonetorch.data.labels import folding
+from phonetorch.data.labels import label_mapper
 from phonetorch.data.splits import Splitting
 from tests.recordings import write, write_audio, write_corpus, write_pair
 
@@ -130,7 +130,10 @@ def test_a_dialect_region_is_tested_on_all_its_test_speakers(full_timit, dialect
 
 def test_timits_61_phones_fold_to_48_and_39(corpora):
     phones = set(read_corpus(corpora / "timit_sample").labels) - {"q"}
-    assert [len(set(map(folding(name), phones))) for name in ("timit48", "timit39")] == [48, 39]
+    assert [len(set(map(label_mapper(name), phones))) for name in ("timit48", "timit39")] == [
+        48,
+        39,
+    ]
     assert (len(set(timit.CORE)), len(set(timit.DEVELOPMENT) - set(timit.CORE))) == (24, 50)
 
 

@@ -14,7 +14,7 @@ from phonetorch import InputError, read_corpus
 from phonetorch.classifiers import Pipeline
 from phonetorch.data.splits import Splitting
 from phonetorch.models import SVM
-from tests.commands.test_commands import table
+from tests.cli.test_commands import table
 from tests.data.test_splits import voices
 from tests.experiment.test_runs import metrics
 from tests.recordings import short_textgrid, triples, write, write_audio, write_corpus, write_pair

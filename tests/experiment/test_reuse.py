@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from phonetorch import registry
+from phonetorch.core import registry
 from phonetorch.models import MLP
 from phonetorch.training import stages, trainer
 from phonetorch.training.job import Job

@@ -10,8 +10,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import phonetorch
-from phonetorch import registry
 from phonetorch.cli import main
+from phonetorch.core import registry
 from phonetorch.features import Spectral
 from tests.recordings import speak, write, write_audio, write_corpus
 

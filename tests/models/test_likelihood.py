@@ -9,8 +9,9 @@ from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
 from phonetorch import fit
-from phonetorch.frames import Frames
-from phonetorch.models import GMM, HMM, trellis
+from phonetorch.models import GMM, HMM
+from phonetorch.models.gaussian import trellis
+from phonetorch.ops.frames import Frames
 from phonetorch.training.job import Job
 from phonetorch.training.statistics import StatisticsLearner
 from phonetorch.training.trainer import train
@@ -168,7 +169,7 @@ def test_the_trellis_matches_brute_force(states, best_path):
 @pytest.mark.parametrize("algorithm", [None, "viterbi", "baum_welch"])
 def test_the_objective_never_falls(algorithm, covariance, shrinkage, seed, monkeypatch):
     # Restarting an emptied component is no EM step.
-    monkeypatch.setattr("phonetorch.models.gaussians.EMPTY", 0)
+    monkeypatch.setattr("phonetorch.models.gaussian.mixtures.EMPTY", 0)
     settings = {
         "covariance": covariance,
         "shrinkage": shrinkage,

@@ -4,11 +4,11 @@ import torch
 
 from phonetorch import fit
 from phonetorch.evaluation.metrics import calibration_error
-from phonetorch.frames import Frames
 from phonetorch.models import GMM, HMM, MLP, TDNN
 from phonetorch.models.calibration import Calibration
-from phonetorch.models.muon import Muon
-from phonetorch.models.network import Dropout
+from phonetorch.models.neural.muon import Muon
+from phonetorch.models.neural.network import Dropout
+from phonetorch.ops.frames import Frames
 from phonetorch.training import trainer
 from phonetorch.training.gradient import GradientLearner
 from phonetorch.training.job import Job

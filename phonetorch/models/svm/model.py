@@ -8,16 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phonetorch.errors import InputError, listing
-from phonetorch.kernels import Kernel, exact_float32
+from phonetorch.core.errors import InputError, listing
+from phonetorch.core.settings import Count, Positive, between
 from phonetorch.models.base import Model
 from phonetorch.models.calibration import promote
 from phonetorch.models.svm.sums import PairSums
-from phonetorch.settings import Count, Positive, between
-from phonetorch.threads import ordered_map, shared_cores
+from phonetorch.ops.device import budget, exact_float32
+from phonetorch.ops.kernels import Kernel
+from phonetorch.ops.threads import ordered_map, shared_cores
 
 # The slope of the sigmoid that turns a pair's margin into odds, before calibration.
 SHARPNESS = 3.0
+LEAST_BLOCK_ROWS = 32
+# Fewer kernel values than this do not repay starting a thread.
+VALUES_A_THREAD = 2**21
 
 
 class SVM(Model):
@@ -86,7 +90,7 @@ class SVM(Model):
         y, order = y.sort(stable=True)
         x = x[order].sub_(self.centre)
         bounds = self.C * self.class_weights(y).double()
-        with exact_float32():
+        with torch.no_grad(), exact_float32():
             solver = Solver(self._kernel(), x, torch.bincount(y), bounds, self.memory)
             solution = solver.solve(self.tolerance, self.max_iterations)
         used = solution.alphas.amax(0) > 0
@@ -130,14 +134,17 @@ class SVM(Model):
 
     def _from_margins(self, x: Tensor, use: Callable[[Tensor], Tensor]) -> list[Tensor]:
         """What `use` makes of each block's margins. On a CPU, each core takes whole blocks."""
-        blocks = x.detach().split(min(256, (1 << 22) // self.classes**2 + 32) if x.is_cpu else 8192)
-        worthwhile = min(len(blocks), len(x) * len(self.support) >> 21) if x.is_cpu else 1
+        room = budget(x.device)
+        rows = min(room.margin_rows, room.margin_values // self.classes**2 + LEAST_BLOCK_ROWS)
+        blocks = x.detach().split(rows)
+        kernel_values = len(x) * len(self.support)
+        worthwhile = min(len(blocks), kernel_values // VALUES_A_THREAD) if room.threads else 1
 
         def work(block: Tensor) -> Tensor:
             total = sums(block - self.centre)
             return use((total - total.transpose(0, 1)).add_(self.bias[..., None]))
 
-        with exact_float32():
+        with torch.no_grad(), exact_float32():
             sums = PairSums(self._kernel(), self.support, self.counts, self.alphas)
             with shared_cores(worthwhile) as workers:
                 if workers > 1:

@@ -10,15 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from phonetorch.errors import InputError
-from phonetorch.frames import starts_of
-from phonetorch.kernels import Kernel, packed, padded, products
+from phonetorch.core.errors import InputError
+from phonetorch.ops.device import budget
+from phonetorch.ops.kernels import Kernel
+from phonetorch.ops.products import packed, padded, products
+from phonetorch.ops.runs import starts_of
 
 # Rows are padded to whole cache lines, so that each begins at one.
 LANES = 16
 # Whatever the budget, there is room for this many rows of the largest pair.
 LEAST_ROWS = 16
-LENT_VALUES = 1 << 21
+LENT_VALUES = 2**21
+LEAST_BLOCK_ROWS = 128
 # The curvature between two like rows is lost in rounding. Taken too low, it sends steps to and fro
 # for ever. So the diagonal, which only sizes the steps, is raised by the values' relative error.
 ROUNDING = 4e-6
@@ -104,7 +107,7 @@ class KernelRows:
         right = self.right[against]
         length = len(right)
         out = self.values[start : start + len(left) * length].view(-1, length)
-        step = max(1 << (20 if left.is_cpu else 26) >> length.bit_length(), 128)
+        step = max(budget(left.device).kernel_values >> length.bit_length(), LEAST_BLOCK_ROWS)
         for part, into in zip(left.split(step), out.split(step), strict=True):
             if right.is_mkldnn:
                 self.kernel.finish(products(padded(part), right)[: len(into)], into)

@@ -18,8 +18,8 @@ from numpy import int32 as i32
 from numpy import uint64 as u64
 from torch import Tensor
 
+from phonetorch.models.svm.pair_batch import OVERSHOOT, OVERSHOT_STEPS, PairBatch
 from phonetorch.models.svm.rows import LANES, KernelRows
-from phonetorch.models.svm.wave import OVERSHOOT, OVERSHOT_STEPS, Wave
 
 # A call returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_CALL = 1 << 31
@@ -32,7 +32,7 @@ compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy"
 
 
 class Pair(NamedTuple):
-    """One pair of a wave. Its second class's members begin halfway along each array.
+    """One pair of a batch. Its second class's members begin halfway along each array.
 
     Attributes:
         address: Where each member's rows against the two classes begin in `values`.
@@ -50,16 +50,16 @@ class Pair(NamedTuple):
 
 
 def run(
-    wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor, whole: bool = False
+    batch: PairBatch, rows: KernelRows, tolerances: Tensor, limits: Tensor, whole: bool = False
 ) -> None:
     """With `whole`, all members take part, and each pair's cross block is made just before use."""
     shared = rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes, rows.lengths
-    own = wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready
-    arrays = [t.numpy() for t in (*shared, *own, wave.bias, wave.iterations, tolerances, limits)]
+    own = batch.classes, batch.beta, batch.gradient, batch.low, batch.high, batch.ready
+    arrays = [t.numpy() for t in (*shared, *own, batch.bias, batch.iterations, tolerances, limits)]
     spare = rows.values[rows.used : rows.end].numpy()
-    blocks = rows.lend(wave.classes.tolist()) if whole else [(-1, -1)] * len(wave)
+    blocks = rows.lend(batch.classes.tolist()) if whole else [(-1, -1)] * len(batch)
     for pair, lent in enumerate(blocks):
-        _solve(pair, *lent, *arrays, WORK_A_CALL // len(wave), spare[:MOST_COMPACT_VALUES])
+        _solve(pair, *lent, *arrays, WORK_A_CALL // len(batch), spare[:MOST_COMPACT_VALUES])
 
 
 @compiled

@@ -8,8 +8,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from phonetorch.models.svm.pair_batch import OVERSHOOT, OVERSHOT_STEPS, PairBatch
 from phonetorch.models.svm.rows import KernelRows
-from phonetorch.models.svm.wave import OVERSHOOT, OVERSHOT_STEPS, Wave
 
 # A launch returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_LAUNCH = 1 << 29
@@ -17,15 +17,15 @@ LARGEST_BLOCK = 4096
 EARLY_FACTOR, EARLY_STEPS = tl.constexpr(OVERSHOOT), tl.constexpr(OVERSHOT_STEPS)
 
 
-def run(wave: Wave, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
-    width = wave.beta.shape[2]
+def run(batch: PairBatch, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
+    width = batch.beta.shape[2]
     block = min(max(triton.next_power_of_2(2 * width), 128), LARGEST_BLOCK)
     # Triton launches on the current GPU, wherever the tensors lie.
     with torch.cuda.device_of(rows.values):
-        smo[(len(wave),)](
+        smo[(len(batch),)](
             *(rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes),
-            *(wave.classes, wave.beta, wave.gradient, wave.low, wave.high, wave.ready),
-            *(wave.bias, wave.iterations, tolerances, limits),
+            *(batch.classes, batch.beta, batch.gradient, batch.low, batch.high, batch.ready),
+            *(batch.bias, batch.iterations, tolerances, limits),
             rows.address.shape[1],
             width,
             min(WORK_A_LAUNCH // (2 * width) + 1, 100_000),

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from phonetorch.frames import starts_of
-from phonetorch.kernels import Kernel, packed, padded
+from phonetorch.ops.device import budget
+from phonetorch.ops.kernels import Kernel
+from phonetorch.ops.products import packed, padded
+from phonetorch.ops.runs import starts_of
 
 # A margin is the small difference of two large sums. Adding in short runs keeps their digits.
 RUN = 128
@@ -16,8 +18,7 @@ class PairSums:
 
     def __init__(self, kernel: Kernel, support: Tensor, counts: Tensor, alphas: Tensor) -> None:
         self.kernel, self.classes = kernel, len(counts)
-        # On a CPU, so few that their values against a block stay in the core's own cache.
-        size = 1024 if support.is_cpu else 1 << 15
+        size = budget(support.device).support_vectors
         owner = torch.repeat_interleave(counts, output_size=len(support))
         self.rights = [kernel.right(padded(part)) for part in support.split(size)]
         self.terms = list(map(_Terms, alphas.split(size), owner.split(size)))

@@ -1,0 +1,108 @@
+"""The `phonetorch` command. Each subcommand is imported on use."""
+
+import argparse
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+
+from phonetorch import __version__
+from phonetorch.core import console
+
+SETTINGS_HELP = "how to read the corpus, as in training: data.tier=phones, data.speaker_level=2"
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser("phonetorch", description="Train and apply phoneme classifiers.")
+    top.add_argument("--version", action="version", version=f"phonetorch {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *paths: tuple[str, str]) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        for path, meaning in paths:
+            sub.add_argument(path, metavar=path.upper(), help=meaning)
+        if "path" in dict(paths):
+            sub.add_argument(
+                "settings", nargs="*", default=[], metavar="data.NAME=VALUE", help=SETTINGS_HELP
+            )
+        return sub
+
+    corpus = "path", "a folder, a table of segments or one recording"
+    command("inspect", "show how a corpus is read, and all its problems", corpus)
+    command("train", "train, score and save a classifier; with -m, a sweep of them")
+    command("evaluate", "score a saved classifier")
+
+    predict = command(
+        "predict",
+        "label segments with a saved classifier",
+        ("run", "a run folder or a model file"),
+        corpus,
+    )
+    predict.add_argument("--out", required=True, metavar="FOLDER", help="for TextGrids and a table")
+    predict.add_argument("--tier", help="the TextGrid tier that holds the segments")
+    which = predict.add_mutually_exclusive_group()
+    which.add_argument(
+        "--only",
+        action="append",
+        metavar="LABELS",
+        help="label just the intervals with these labels: r or r,l",
+    )
+    which.add_argument("--all", action="store_true", help="label every interval that has a label")
+    predict.add_argument("--blank", action="store_true", help="label blank intervals too")
+    predict.add_argument(
+        "--channel", help="the audio channel, from 1, or mix (default: as trained)"
+    )
+    predict.add_argument("--device", default="auto", help="auto, cpu or cuda")
+
+    export = command(
+        "export", "write frame features and segment vectors for R, pandas and NumPy", corpus
+    )
+    export.add_argument("--out", required=True, metavar="FOLDER")
+    export.add_argument("--features", help="a front end (default: mfcc)")
+    export.add_argument("--pooling", help="a pooling (default: segmental)")
+    export.add_argument("--run", help="take the front end and pooling of this saved model instead")
+    export.add_argument("--device", default="auto", help="auto, cpu or cuda")
+
+    command("report", "write a sweep's tables and report again", ("sweep", "a sweep's folder"))
+    return top
+
+
+def run(arguments: list[str]) -> None:
+    if arguments and arguments[0] in ("train", "evaluate"):
+        from phonetorch.experiment import jobs
+
+        (jobs.train_command if arguments[0] == "train" else jobs.evaluate_command)(arguments[1:])
+        return
+    top = parser()
+    options, rest = top.parse_known_args(arguments)
+    # argparse does not collect the settings that follow a flag.
+    if rest and ("settings" not in options or any(item.startswith("-") for item in rest)):
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.settings = getattr(options, "settings", []) + rest
+    import_module(f"phonetorch.cli.{options.command}").run(options)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, by default the one that started this process."""
+    # Importing torch makes a million objects, and searching them for garbage slows every start.
+    gc.set_threshold(300_000, 20, 100)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    console.start()
+    try:
+        run(sys.argv[1:] if arguments is None else arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except Exception as error:
+        if (message := console.message(error)) is None:
+            raise
+        sys.exit(f"Error: {message}")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+    finally:
+        gc.freeze()

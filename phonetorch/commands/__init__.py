@@ -1,1 +1,0 @@
-"""The subcommands that need no Hydra. Each module has `run(options)`."""

@@ -1,0 +1,1 @@
+"""What every part builds on. Nothing here knows of speech."""

@@ -1,0 +1,1 @@
+"""Decoding recordings, and what listening to them shows."""

@@ -1,0 +1,169 @@
+"""Decoding: every format ends as mono float32 pieces at one level."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from phonetorch.core.errors import InputError
+from phonetorch.core.files import require_regular
+
+# In order of preference, where one recording lies there in several formats.
+SUFFIXES = (
+    *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".w64", ".caf"),
+    *(".ogg", ".oga", ".opus", ".mp3"),
+)
+MAX_HOURS = 24
+LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
+LEVEL = 0.1
+BLOCK_SECONDS = 0.02
+PIECE_SAMPLES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Header:
+    sample_rate: int
+    samples: int
+    channels: int
+
+
+class _Stream(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        # soundfile seeks after each read of a seekable file, and seeking in an MP3 is inexact.
+        return False
+
+
+def _open(path: Path) -> soundfile.SoundFile:
+    require_regular(path)
+    try:
+        return _Stream(path)
+    except (soundfile.LibsndfileError, TypeError) as error:
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such audio file.") from None
+        head = _head(path)
+        if b"shorten" in head:
+            cause = "it is shorten-compressed. Convert it with sph2pipe or ffmpeg"
+        else:
+            cause = getattr(error, "error_string", "no header") if head else "the file is empty"
+        raise InputError(f"{path}: cannot be read as audio: {cause.rstrip('.')}.") from None
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(1024)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def read_header(path: Path) -> Header:
+    """The audio's size, once the header has been checked against the file's length."""
+    with _open(path) as file:
+        header = Header(file.samplerate, file.frames, file.channels)
+        log, sphere = file.extra_info, file.format == "NIST"
+    # libsndfile reads a cut file without complaint, and tells only in its log. A size near 2^31
+    # or 2^32 is no sign of that: it is what a program that writes to a pipe leaves.
+    sizes = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log)
+    promised = re.search(rb"sample_count -i (\d+)", _head(path)) if sphere else None
+    if (
+        (sizes and int(sizes[2]) + 1 < int(sizes[1]) < 0x7F000000)
+        or (promised and int(promised[1]) > header.samples)
+        or "lacks an end-of-stream bit" in log
+        or header.samples >= 1 << 62
+    ):
+        raise InputError(f"{path}: the audio is truncated. Copy the file again.")
+    if header.samples == 0:
+        raise InputError(f"{path}: the audio is empty.")
+    if not LOWEST_RATE <= header.sample_rate <= HIGHEST_RATE:
+        raise InputError(f"{path}: its header gives a sample rate of {header.sample_rate} Hz.")
+    if header.samples > MAX_HOURS * 3600 * header.sample_rate:
+        raise InputError(f"{path}: a recording may last {MAX_HOURS} hours at most. Split it.")
+    return header
+
+
+class Recording:
+    """Checked audio, which yields mono pieces with no DC offset and the speech at `LEVEL`.
+
+    Creating it decodes the file once. A file of more than one piece is not kept, but decoded
+    again as it is iterated, so memory does not depend on its length.
+    """
+
+    def __init__(self, path: Path, channel: int | None = None) -> None:
+        self.path, self.channel = path, channel
+        means: list[np.ndarray] = []
+        products = []
+        for piece in self._decode():
+            block = self.block if means else min(self.block, len(piece))
+            blocks = piece[: len(piece) // block * block].reshape(
+                len(piece) // block, block, piece.shape[1]
+            )
+            means.append(np.einsum("btc->bc", blocks) / block)
+            products.append(np.einsum("btc,btd->bcd", blocks, blocks) / block)
+            if not (np.isfinite(products[-1]).all() and np.isfinite(piece[-block:]).all()):
+                raise InputError(f"{path}: the audio holds NaN or infinite samples.")
+        if not means:
+            raise InputError(f"{path}: the audio is empty.")
+        self.in_memory = len(means) == 1
+        self._kept = [piece] if self.in_memory else None
+        mean = np.concatenate(means).astype(np.float64)
+        covariance = np.concatenate(products) - mean[:, :, None] * mean[:, None, :]
+        if _different_people(np.einsum("bcc->bc", covariance)):
+            raise InputError(
+                f"{path}: its channels seem to hold different people, so they are not mixed. "
+                "Choose one with data.channel=1 or data.channel=2 (for predict, --channel)."
+            )
+        # A microphone wired the other way round would cancel the speech in a plain mix.
+        signs = np.where(covariance[:, 0].sum(0) < 0, -1.0, 1.0)
+        power = _active_power(covariance @ signs @ signs)
+        self._weights = (signs * LEVEL / np.sqrt(power)).astype(np.float32)
+        self._offset = np.float32(mean.mean(0) @ self._weights)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for piece in self._kept or self._decode():
+            mono = piece[:, 0] * self._weights[0]
+            for index in range(1, piece.shape[1]):
+                mono += piece[:, index] * self._weights[index]
+            mono -= self._offset
+            yield mono
+
+    def _decode(self) -> Iterator[np.ndarray]:
+        """Pieces of shape (samples, channels)."""
+        with _open(self.path) as file:
+            self.sample_rate: int = file.samplerate
+            channel = self.channel if file.channels > 1 else None
+            if channel and channel > file.channels:
+                raise InputError(f"{self.path}: there is no channel {channel}.")
+            self.block = max(round(BLOCK_SECONDS * file.samplerate), 1)
+            left, size = file.frames, PIECE_SAMPLES // self.block * self.block
+            try:
+                while left > 0:
+                    piece = file.read(min(left, size), dtype="float32", always_2d=True)
+                    if not len(piece):
+                        break
+                    left -= len(piece)
+                    yield piece[:, channel - 1 : channel] if channel else piece
+            except soundfile.LibsndfileError:
+                left = file.frames
+            # An MP3's header only estimates its length.
+            if left > (file.samplerate / 10 + file.frames / 50 if file.format == "MP3" else 0):
+                raise InputError(f"{self.path}: the audio is truncated or damaged.")
+
+
+def _active_power(power: np.ndarray) -> float:
+    """The mean power of the blocks that are not pauses, so that pauses do not set the level."""
+    active = power[power > power.mean() / 30]
+    return max(float(active.mean()), 1e-14) if len(active) else LEVEL**2
+
+
+def _different_people(power: np.ndarray) -> bool:
+    """Whether two channels, (blocks, channels), each carry speech while the other is faint."""
+    if power.shape[1] == 1:
+        return False
+    quiet, loud = np.percentile(power, [10, 99], axis=0)
+    # A dead channel, or one of steady noise, holds nobody.
+    live = [c / _active_power(c) for c in power.T[loud > 30 * quiet]]
+    alone = [[((a > 0.25) & (a > 10 * b)).sum() / (a > 0.25).sum() for b in live] for a in live]
+    return bool(live) and bool((np.minimum(alone, np.transpose(alone)) > 0.2).any())

@@ -1,0 +1,1 @@
+"""How a folder's files pair up, and what their paths say of speakers and splits."""

@@ -1,0 +1,1 @@
+"""Models made of Gaussian mixtures, which learn by EM."""

@@ -1,0 +1,144 @@
+"""The contract of a model that learns from sufficient statistics."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import torch
+from torch import Tensor
+
+from phonetorch.core.errors import InputError
+from phonetorch.core.settings import Count, NonNegative, between
+from phonetorch.models.base import Model
+from phonetorch.models.gaussian.class_blocks import ClassBlocks
+from phonetorch.models.gaussian.kmeans import likeliest_clusters
+from phonetorch.models.gaussian.mixtures import Densities, Mixtures
+from phonetorch.models.gaussian.trellis import Packing
+from phonetorch.ops.device import budget
+from phonetorch.ops.moments import moments, spread, unit_scale
+from phonetorch.ops.runs import runs_within
+
+MOST_FULL_DIMS = 256
+MOST_COVARIANCE_VALUES = 2**28
+# Up to this many values, rows are kept in the float64 form that each iteration needs.
+MOST_KEPT_TERMS = 2**26
+LEAST_BATCH_ROWS = 2048
+
+
+@dataclass
+class Batch:
+    """Blocked rows and, for sequences, their layout in time and their classes."""
+
+    blocks: ClassBlocks
+    packing: Packing | None = None
+    classes: Tensor | None = None
+    terms: Tensor | None = None
+
+
+class Likelihood(Model):
+    """A density for each class, and Bayes' rule.
+
+    Attributes:
+        covariance: "auto" is full up to 256 dimensions, and diagonal beyond.
+        shrinkage: Each covariance is pulled towards that within all classes, as if by this many
+            rows. None is five for each dimension for full ones, and 0 for diagonal ones.
+        variance_floor: A share of each dimension's overall variance.
+        restarts: EM starts from the likeliest of this many k-means runs.
+        tolerance: A class is done when its log-likelihood a row gains less than this.
+        decision: Densities of many dimensions differ so much that priors hardly count in Bayes'
+            rule. "calibrated" labels by the calibrated probabilities, in which they do.
+    """
+
+    components: Annotated[int, between(1, 4_096)] = 2
+    covariance: Literal["auto", "diag", "full"] = "auto"
+    shrinkage: NonNegative | None = None
+    variance_floor: Annotated[float, between(1e-12, 1000)] = 0.01
+    restarts: Annotated[int, between(1, 1_000)] = 15
+    iterations: Count = 100
+    tolerance: NonNegative = 1e-3
+    decision: Literal["calibrated", "bayes"] = "calibrated"
+
+    def setup(self) -> None:
+        super().setup()
+        self.mixtures = Mixtures()
+        self.log_priors = self.unfitted()
+
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        relabel = self.decision == "calibrated" and not self.balance
+        return self.calibration.estimate(scores, y, trained, self.balance, relabel)
+
+    def consistent(self) -> bool:
+        weights, means = self.mixtures.weights.shape, self.mixtures.means.shape
+        covariances = (means, (*means, self.dims))
+        expected = self.classes, getattr(self, "states", 1), self.components
+        fitting = weights == expected and means == (*weights, self.dims)
+        return not self.classes or (fitting and self.mixtures.covariances.shape in covariances)
+
+    def initialize(self, x: Any, y: Tensor) -> None:
+        raise NotImplementedError
+
+    def batches(self, x: Any, y: Tensor, rows: Tensor, rank: int, world: int) -> list[Batch]:
+        """Process `rank`'s share of these rows. No row is in two shares, or in none."""
+        raise NotImplementedError
+
+    def posteriors(self, batch: Batch, densities: Tensor, likelihood: Tensor) -> Tensor:
+        """Add to each class's `likelihood`, and return the components' shares of each row."""
+        raise NotImplementedError
+
+    def update(self, statistics: Tensor, active: Tensor) -> Tensor:
+        return self.mixtures.update(statistics, active)
+
+    def accumulate(self, values: Tensor, batches: list[Batch], densities: Densities) -> Tensor:
+        """The batches' statistics, flattened, followed by each class's log-likelihood."""
+        statistics = self.mixtures.no_statistics()
+        likelihood = statistics.new_zeros(self.classes)
+        keep = 2 * self.dims * sum(b.blocks.rows.numel() for b in batches) <= MOST_KEPT_TERMS
+        for batch in batches:
+            terms, (rows, owner) = batch.terms, (batch.blocks.rows, batch.blocks.owner)
+            if terms is None:
+                blocked = values.index_select(0, rows.flatten()).view(*rows.shape, -1)
+                terms = self.mixtures.expand(blocked)
+                batch.terms = terms if keep else None
+            shares = self.posteriors(batch, densities.own(terms, owner), likelihood)
+            self.mixtures.add_statistics(statistics, terms, owner, shares)
+        return torch.cat([statistics.flatten(), likelihood])
+
+    def divide(
+        self, y: Tensor, rows: Tensor, lengths: Tensor, rank: int, world: int
+    ) -> list[Tensor]:
+        """One process's share of the segments, sorted by class, in runs that fit the cache."""
+        share = rows[y[rows].int().argsort(stable=True)].tensor_split(world)[rank]
+        mixtures = self.mixtures
+        width = self.dims * (1 + mixtures.weights[0].numel() if mixtures.full else 2)
+        size = max(budget(y.device).em_values // width, LEAST_BATCH_ROWS)
+        return [share[part] for part in runs_within(lengths[share], size)]
+
+    def start(self, x: Tensor, group: Tensor, states: int, y: Tensor) -> None:
+        """Set priors from the segments' classes `y`, and the mixtures by k-means on the rows x,
+        whose `group` is class * states + state."""
+        full = self.covariance == "full" or (
+            self.covariance == "auto" and self.dims <= MOST_FULL_DIMS
+        )
+        shape = self.classes, states, self.components
+        if full and torch.Size(shape).numel() * self.dims**2 > MOST_COVARIANCE_VALUES:
+            raise InputError(
+                f"Full covariances of {self.dims} dimensions would not fit in memory. "
+                "Set model.covariance=diag, or transform=lda."
+            )
+        counts = torch.bincount(y).double() * self.class_weights(y)
+        self.log_priors = (counts / counts.sum()).log()
+        mean, variance = spread(x)
+        mixtures = self.mixtures
+        mixtures.floor = self.variance_floor * variance.where(unit_scale(mean, variance) > 0, 1.0)
+        strength = self.shrinkage if self.shrinkage is not None else 5 * self.dims * full
+        mixtures.strength = mean.new_tensor(strength)
+        mixtures.prior = mixtures.floor.diag() if full else mixtures.floor.clone()
+        if strength:
+            within = moments(x, group).within
+            mixtures.prior += within if full else within.diagonal()
+        found = likeliest_clusters(
+            x, group, self.classes * states, self.components, self.restarts, mixtures.floor
+        )
+        weights, means, variances = (t.double().unflatten(0, shape[:2]) for t in found)
+        mixtures.weights, mixtures.means = weights / weights.sum(-1, keepdim=True), means
+        variances = variances.clamp(min=mixtures.floor)
+        mixtures.covariances = variances.diag_embed() if full else variances

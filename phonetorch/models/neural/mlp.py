@@ -1,0 +1,48 @@
+"""The multilayer perceptron."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from phonetorch.core.settings import Share, Width
+from phonetorch.models.neural.network import Dropout, Network
+from phonetorch.ops.device import budget
+from phonetorch.ops.products import FastLinear
+
+ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
+
+
+class MLP(Network):
+    """Fully connected layers with dropout.
+
+    Attributes:
+        hidden: The width of the hidden layer, or of each of several.
+        input_dropout: Dropout on the input, beside `dropout` after each hidden layer.
+    """
+
+    hidden: Width | Sequence[Width] = (512, 512)
+    activation: Literal["gelu", "relu", "sigmoid", "tanh"] = "gelu"
+    dropout: Share = 0.3
+    input_dropout: Share = 0.1
+    narrow_band: Share = 0.2
+
+    def build(self) -> None:
+        widths = [self.dims, *(self.hidden if isinstance(self.hidden, Sequence) else [self.hidden])]
+        self.layers = nn.Sequential(Dropout(self.input_dropout))
+        for inputs, outputs in pairwise(widths):
+            layer = (
+                FastLinear(inputs, outputs),
+                ACTIVATIONS[self.activation](),
+                Dropout(self.dropout),
+            )
+            self.layers.extend(nn.Sequential(*layer))
+        self.layers.append(FastLinear(widths[-1], self.classes))
+
+    def scores(self, x: Tensor) -> Tensor:
+        if self.training:
+            return self.layers(x)
+        blocks = x.split(budget(x.device).network_rows)
+        return torch.cat([self.layers(block) for block in blocks])

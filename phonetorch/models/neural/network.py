@@ -1,0 +1,109 @@
+"""The contract of a model that learns by gradient steps."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, nll_loss
+
+from phonetorch.core.settings import Count, NonNegative, Positive, Share
+from phonetorch.models.base import Model
+from phonetorch.ops.device import half_precision
+
+# A small corpus gets smaller batches, so that an epoch still has this many steps.
+LEAST_STEPS = 16
+
+
+class Network(Model):
+    """Settings of training. A subclass gives `build` and `scores`.
+
+    Attributes:
+        schedule: "cycle" warms the learning rate up and lets it fall to 0 at `epochs`.
+        patience: Training stops once the error has not fallen by `threshold` for this many
+            epochs. None runs all epochs.
+        monitor: The error that is watched: the share of validation segments that are wrong,
+            which also picks the epoch to keep, or the training loss.
+        finetune: How held-out validation speakers are taken in at the end. 0 trains afresh on
+            everyone, and more continues on everyone for this share of the epochs.
+        narrow_band: In a classifier, this share of each epoch comes from narrow-band copies of
+            the recordings, so that the network copes with telephone speech.
+    """
+
+    epochs: Count = 20
+    batch_size: Count = 512
+    learning_rate: Positive = 0.005
+    weight_decay: NonNegative = 0.7
+    label_smoothing: Share = 0.1
+    schedule: Literal["cycle", "constant"] = "cycle"
+    patience: Count | None = 10
+    threshold: NonNegative = 0.0
+    monitor: Literal["validation", "training"] = "validation"
+    finetune: Share = 0.0
+    narrow_band: Share = 0.0
+
+    def setup(self) -> None:
+        super().setup()
+        # The epoch that validation chose, or 0.
+        self.best_epoch = nn.Buffer(torch.zeros((), dtype=torch.long))
+
+    def forget(self) -> None:
+        super().forget()
+        self.best_epoch.zero_()
+
+    def steps(self, rows: int) -> int:
+        """The number of batches in an epoch."""
+        return max(math.ceil(rows / self.batch_size), min(LEAST_STEPS, rows // 4), 1)
+
+    def planned_epochs(self, rows: int) -> int:
+        return self.epochs
+
+    def shuffled(self, x: Any) -> Tensor:
+        """An epoch's order of rows. Batches are consecutive runs of it."""
+        return torch.randperm(len(x), device=self.device)
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        return [self.adamw(list(self.parameters()))]
+
+    def adamw(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        decay = self.weight_decay
+        return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=decay, fused=True)
+
+    def loss(self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
+        """A batch's loss. Frames come untransformed, so that they can be augmented first."""
+        with self.mixed_precision():
+            scores = self.scores(x)
+        return self.cross_entropy(scores.float(), y, weights)
+
+    def mixed_precision(self) -> AbstractContextManager:
+        """For training steps only. In a small network the conversions cost more than they save."""
+        large = sum(parameter.numel() for parameter in self.parameters()) > 100_000
+        on = large and half_precision(self.device)
+        return torch.autocast(self.device.type, torch.bfloat16) if on else nullcontext()
+
+    def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
+        if weights is None:
+            return cross_entropy(scores, y, label_smoothing=self.label_smoothing)
+        # Weights on the loss do little once a network fits all its rows. So training adds the log
+        # priors to the scores, which then come out without them (Menon and others, 2021).
+        priors = weights.reciprocal() / len(weights)
+        log_p = (scores + priors.log()).log_softmax(1)
+        # Smoothing towards equal shares would make the rarest classes seem common.
+        smoothing = self.label_smoothing
+        return (1 - smoothing) * nll_loss(log_p, y) - smoothing * (log_p @ priors).mean()
+
+
+class Dropout(nn.Dropout):
+    """Dropout that draws 8 random bits for each unit. On a CPU, torch's own costs more than the
+    layers around it."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
+        words = input.new_empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
+        draws = words.view(torch.uint8)[: input.numel()].view(input.shape)
+        dropped = min(round(self.p * 256), 255)
+        kept = draws.to(input.dtype).sub_(dropped - 1).clamp_(0, 1)
+        return input * kept.mul_(256 / (256 - dropped))

@@ -1,0 +1,174 @@
+"""A convolutional network over frames, which pools each segment and then hears its neighbours."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, pad
+
+from phonetorch.core.settings import Count, NonNegative, Positive, Share, Size, Width, between
+from phonetorch.models.neural.excerpts import GAP, Excerpts, augment, cut
+from phonetorch.models.neural.muon import Muon
+from phonetorch.models.neural.network import Dropout, Network
+from phonetorch.ops.device import budget, half_precision
+from phonetorch.ops.frames import Frames
+from phonetorch.ops.runs import unroll
+
+# In training, this many consecutive segments make an excerpt.
+SEGMENTS_AN_EXCERPT = 16
+# Wider frames, such as an encoder's, are no spectra, and get no convolution along frequency.
+MOST_BANDS = 128
+
+
+class TDNN(Network):
+    """It sees audio and boundaries, never a neighbour's label.
+
+    Attributes:
+        epochs: None gives a small corpus more than a large one.
+        channels: Of the two convolutions over time and frequency that come first. 0 skips them.
+        width: Of the dilated residual convolutions over time, of which there are `layers`.
+        neighbours: How many residual convolutions over adjacent segments follow the pooling.
+        frame_loss: The weight of a second loss, which has each frame name its phone.
+        warp: Augmentation stretches the frequency axis by up to this share,
+        stretch: and time by up to this share,
+        colour: and adds a smooth random curve of this many standard deviations,
+        mask: and blanks this share of the frames, and a few bands.
+        sparse: In this share of the excerpts, most boundaries around a segment are hidden, as
+            where only the studied segments are marked.
+    """
+
+    takes_frames: ClassVar[bool] = True
+
+    epochs: Count | None = None  # type: ignore[assignment]
+    batch_size: Count = 256
+    learning_rate: Positive = 0.003
+    weight_decay: NonNegative = 0.2
+    patience: Count | None = None
+    finetune: Share = 0.3
+    narrow_band: Share = 0.2
+    channels: Annotated[int, between(0, 512)] = 32
+    width: Width = 128
+    layers: Size = 4
+    neighbours: Annotated[int, between(0, 512)] = 2
+    dropout: Share = 0.2
+    frame_loss: NonNegative = 0.5
+    warp: Share = 0.1
+    stretch: Share = 0.15
+    colour: NonNegative = 0.1
+    mask: Share = 0.1
+    sparse: Share = 0.25
+
+    def build(self) -> None:
+        width, wide, channels = (
+            self.width,
+            2 * self.width,
+            self.channels * (self.dims <= MOST_BANDS),
+        )
+        self.spectral = nn.ModuleList(
+            [
+                nn.Conv2d(1, channels, (3, 5), (1, 2), (1, 2)),
+                nn.Conv2d(channels, channels, 3, (1, 2), 1),
+            ]
+            if channels
+            else []
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.entry = nn.Linear(channels * math.ceil(self.dims / 4) or self.dims, width)
+        self.dilations = [1 + i % GAP for i in range(self.layers)]
+        self.temporal = nn.ModuleList(_Convolution(width, d) for d in self.dilations)
+        self.frame_norm, self.frame_head = nn.LayerNorm(width), nn.Linear(width, self.classes)
+        self.pooled, self.duration = nn.Linear(3 * width, wide), nn.Linear(1, wide)
+        self.adjacent = nn.ModuleList(_Convolution(wide, 1).deaf() for _ in range(self.neighbours))
+        self.drop = Dropout(self.dropout)
+        self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
+
+    def planned_epochs(self, rows: int) -> int:
+        return self.epochs or round(min(max(28 * (16_000 / rows) ** (1 / 3), 10), 60))
+
+    def shuffled(self, x: Frames) -> Tensor:
+        """Runs of consecutive segments in random order, cut at other places each epoch."""
+        run = (
+            x.rows + int(torch.randint(SEGMENTS_AN_EXCERPT, (), device="cpu"))
+        ) // SEGMENTS_AN_EXCERPT
+        run = run + x.recording_of(x.spans[:, 0])
+        keys = torch.rand(len(x.all_spans) + len(x.offsets) + 1, device=self.device)
+        return keys[run].argsort(stable=True)
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        """Muon for the hidden matrices, which it trains in fewer epochs, and AdamW for the rest."""
+        hidden = [self.entry, self.pooled, *(c.linear for c in (*self.temporal, *self.adjacent))]
+        matrices = [layer.weight for layer in hidden]
+        rest = [p for p in self.parameters() if all(p is not matrix for matrix in matrices)]
+        rate, decay = 10 / 3 * self.learning_rate, self.weight_decay
+        return [self.adamw(rest), Muon(matrices, rate, decay, half_precision(self.device))]
+
+    def loss(self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
+        excerpts = cut(x, self.neighbours, margin=8, stretch=self.stretch).thinned(self.sparse)
+        values = transform(augment(excerpts, self.warp))
+        values = excerpts.disturb(values, self.colour, self.mask)
+        with self.mixed_precision():
+            scores, hidden, segment = self._run(values, excerpts)
+            frame_scores = self.frame_head(hidden)
+        labels = y.new_full((len(scores),), -1).index_copy_(0, excerpts.wanted, y)[segment]
+        known = labels >= 0
+        frame_loss = self.cross_entropy(frame_scores.float()[known], labels[known], weights)
+        return (
+            self.cross_entropy(scores.float()[excerpts.wanted], y, weights)
+            + self.frame_loss * frame_loss
+        )
+
+    def scores(self, x: Frames) -> Tensor:
+        reach = len(self.spectral) + sum(self.dilations)
+        parts = []
+        for block in x.blocks(budget(self.device).network_frames):
+            excerpts = cut(block, self.neighbours, margin=reach)
+            parts.append(self._run(excerpts.values, excerpts)[0][excerpts.wanted])
+        return torch.cat(parts)
+
+    def _run(self, values: Tensor, excerpts: Excerpts) -> tuple[Tensor, Tensor, Tensor]:
+        """All the excerpts' segments' scores, the frames inside them, and each one's segment."""
+        h = (values * excerpts.present)[None, None]
+        for layer in self.spectral:
+            h = layer(h).relu_()
+            h = h * excerpts.present.to(h.dtype)
+        h = self.entry(h.permute(0, 2, 3, 1).reshape(len(values), -1))
+        for layer in self.temporal:
+            h = h + layer(h, present=excerpts.present.to(h.dtype)).relu_()
+        h = self.frame_norm(h)
+
+        first, stop = excerpts.spans.unbind(1)
+        segment, position = unroll(stop - first)
+        inside = h.index_select(0, first[segment] + position)
+        mean = h.new_zeros(len(first), self.width, dtype=torch.float32)
+        mean = mean.index_add(0, segment, inside.float()) / (stop - first)[:, None]
+        z = torch.cat([mean, h.index_select(0, first), h.index_select(0, stop - 1)], 1)
+        z = self.pooled(self.drop(z)) + self.duration((10 * excerpts.durations[:, None]).log())
+        for layer in self.adjacent:
+            z = z + self.drop(gelu(layer(z, linked=excerpts.linked.to(z.dtype))))
+        return self.head(z), inside, segment
+
+
+class _Convolution(nn.Module):
+    """Layer normalisation and a three-tap convolution along rows, as one matrix product."""
+
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__()
+        self.norm, self.linear = nn.LayerNorm(width), nn.Linear(3 * width, width)
+        self.dilation = dilation
+
+    @torch.no_grad()
+    def deaf(self) -> Self:
+        """Zero the outer taps. Random ones would add noise where training never moves them."""
+        before, _, after = self.linear.weight.chunk(3, 1)
+        before.zero_()
+        after.zero_()
+        return self
+
+    def forward(
+        self, x: Tensor, present: Tensor | None = None, linked: Tensor | None = None
+    ) -> Tensor:
+        """`present` blanks rows, and `linked` says which rows may hear the next."""
+        x, d = self.norm(x) if present is None else self.norm(x) * present, self.dilation
+        before, after = (x[:-d], x[d:]) if linked is None else (x[:-d] * linked, x[d:] * linked)
+        return self.linear(torch.cat([pad(before, (0, 0, d, 0)), x, pad(after, (0, 0, 0, d))], 1))

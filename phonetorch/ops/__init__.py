@@ -1,0 +1,1 @@
+"""Plain functions on tensors, and what each kind of device can afford."""

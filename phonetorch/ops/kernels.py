@@ -1,0 +1,62 @@
+"""Kernel matrices, for the SVM and the kernel transforms."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from phonetorch.ops.products import products
+
+
+def _squared_norms(x: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(x, dim=1, keepdim=True).square()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel as one matrix product of prepared rows, and one elementwise function."""
+
+    kind: str
+    gamma: float
+    degree: int = 3
+    coef0: float = 0.0
+
+    def left(self, x: Tensor) -> Tensor:
+        if self.kind == "linear":
+            return x
+        one = x.new_ones(len(x), 1)
+        if self.kind == "poly":
+            return torch.cat([self.gamma * x, self.coef0 * one], 1)
+        halves = torch.cat([-_squared_norms(x), one], 1) / 2
+        return torch.cat([x, halves], 1).mul_(2 * self.gamma / math.log(2))
+
+    def right(self, x: Tensor) -> Tensor:
+        if self.kind == "linear":
+            return x
+        one = x.new_ones(len(x), 1)
+        if self.kind == "poly":
+            return torch.cat([x, one], 1)
+        return torch.cat([x, one, -_squared_norms(x)], 1)
+
+    def diagonal(self, x: Tensor) -> Tensor:
+        """Each row's value against itself."""
+        if self.kind == "rbf":
+            return x.new_ones(len(x))
+        squares = _squared_norms(x)[:, 0]
+        return (
+            (self.gamma * squares + self.coef0) ** self.degree if self.kind == "poly" else squares
+        )
+
+    def finish(self, product: Tensor, out: Tensor | None = None) -> Tensor:
+        """Turn products of left and right rows into kernel values, by default in place."""
+        out = product if out is None else out
+        if self.kind == "rbf":
+            # Powers of two are the faster. The floor keeps out denormal numbers, which are slow.
+            return torch.exp2(product.clamp_(-80, 0), out=out)
+        if self.kind == "poly":
+            return torch.pow(product, self.degree, out=out)
+        return out.copy_(product)
+
+    def block(self, left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+        return self.finish(products(left, right), out)

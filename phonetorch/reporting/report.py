@@ -1,0 +1,82 @@
+"""A sweep's report: in the terminal, as CSV and LaTeX, and as one HTML file."""
+
+import base64
+import json
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from phonetorch.core.errors import listing, printable
+from phonetorch.core.files import write_csv, write_text
+from phonetorch.core.folders import Results
+from phonetorch.data.trees import phonetic_order
+from phonetorch.evaluation.sweep import Cell, read_sweep
+from phonetorch.reporting import plots, tables
+
+TEMPLATE = Path(__file__).with_name("report.html.jinja")
+
+
+def report(folder: Path, launch: str | None = None) -> list[str]:
+    """Write the report's files and print the grid. Returns the failed cells' messages."""
+    cells = read_sweep(folder, launch)
+    main = [table for table in (tables.grid(cells), tables.levels(cells)) if table]
+    remarks = tables.remarks(cells)
+    failed: dict[str, list[str]] = {}
+    for cell in cells:
+        for message in cell.failures:
+            failed.setdefault(message, []).append(cell.name)
+    failures = [f"{listing(names, 4)} failed: {message}" for message, names in failed.items()]
+    results = Results(folder, "report")
+    with results.locked(), results.drafted(keep_earlier=False) as draft:
+        write_csv(draft / "results.csv", *tables.csv_rows(cells))
+        write_text(draft / "results.tex", "\n".join(map(tables.as_latex, main)))
+        write_text(draft / "report.html", _page(folder, cells, main, remarks + failures))
+    if any(cell.metrics for cell in cells):
+        print("", *map(tables.as_text, main), "\n".join(map(printable, remarks)), sep="\n\n")
+        print(f"\nReport: {folder / 'report.html'}, beside results.csv and results.tex")
+    return failures
+
+
+def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: list[str]) -> str:
+    done = [cell for cell in cells if cell.metrics]
+    points = []
+    for cell in done:
+        series = next((cell.choices[a] for a in ("title", "model") if a in cell.choices), cell.name)
+        remark = " ".join(choice for choice in cell.choices.values() if choice not in series)
+        points.append((series, remark, cell.mean("seconds"), cell.mean("accuracy")))
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
+        title=folder.name,
+        main=main,
+        remarks=remarks,
+        details=tables.details(cells),
+        breakdowns=tables.breakdowns(cells),
+        speed=_embedded(plots.accuracy_against_time(points), "svg+xml") if points else None,
+        views=_views(done),
+        confusions=[
+            (cell.name, _embedded((cell.folders[0] / "confusion.png").read_bytes(), "png"))
+            for cell in sorted(done, key=lambda cell: not cell.best)
+        ],
+        commands=dict.fromkeys(cell.record["command"] for cell in cells),
+        versions=done[0].metrics[0]["versions"] if done else {},
+        settings=[
+            (c.name, json.dumps(c.record["settings"], indent=1, ensure_ascii=False)) for c in cells
+        ],
+    )
+
+
+def _views(cells: list[Cell]) -> list[tuple[str, str]]:
+    """One picture for each distinct route to the model's input."""
+    pictures = {}
+    for cell in cells:
+        view = json.loads((cell.folders[0] / "view.json").read_bytes())
+        if view["name"] not in pictures:
+            labels = view["labels"]
+            picture = plots.view(np.array(view["points"]), labels, phonetic_order(set(labels)))
+            pictures[view["name"]] = _embedded(picture, "svg+xml")
+    return list(pictures.items())
+
+
+def _embedded(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

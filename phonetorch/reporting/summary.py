@@ -1,0 +1,67 @@
+"""A run's result in a few lines."""
+
+from typing import Any
+
+import numpy as np
+
+from phonetorch.core.errors import listing, printable
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def audience(metrics: dict[str, Any]) -> str:
+    """Whom the accuracy was measured on, and what it may be taken to show."""
+    count = len(metrics["speakers"])
+    plural = "s" * (count != 1)
+    if metrics["speaker_independent"]:
+        text = f"{count} unseen speaker{plural}"
+    elif metrics.get("unnamed_model"):
+        text = f"{count} speaker{plural} who may have been heard in training"
+    elif metrics["speakers_known"] or metrics.get("heard_in_training"):
+        text = f"{count} voice{plural} heard in training, so it says nothing of new voices"
+    else:
+        text = f"{count} recording{plural} by unknown speakers, so it may not hold for new voices"
+    return text + ", synthetic speech" * metrics["synthetic"]
+
+
+def summarize(metrics: dict[str, Any]) -> list[tuple[str, str]]:
+    """Headings and their texts."""
+    interval = metrics["interval"]
+    spread = (
+        f"95% interval {percent(interval[0])} to {percent(interval[1])}"
+        if interval
+        else "too few speakers for an interval"
+    )
+    commonest = printable(metrics["commonest_class"])
+    lines = [
+        ("Accuracy", f"{percent(metrics['accuracy'])}% ({spread})"),
+        ("Scored", f"{metrics['segments']:,} segments of {audience(metrics)}; {metrics['method']}"),
+        (
+            "Beside it",
+            f"balanced accuracy {percent(metrics['balanced_accuracy'])}%; always guessing "
+            f'"{commonest}" scores {percent(metrics["commonest_class_accuracy"])}%',
+        ),
+    ]
+    if "accuracy_without_silence" in metrics:
+        lines.append(("Without sil", f"{percent(metrics['accuracy_without_silence'])}%"))
+    if metrics.get("levels"):
+        rates = ", ".join(map(percent, metrics["levels"]))
+        mean = percent(metrics["mean_of_levels"])
+        lines.append(("Levels", f"{rates}, each given the true parent; their mean is {mean}"))
+    if unseen := metrics["unseen_labels"]:
+        counts = listing(f"{label} ({count})" for label, count in unseen.items())
+        lines.append(("Not trained on", f"{counts}: counted as errors"))
+    if pairs := confused_pairs(metrics["confusion"]):
+        lines.append(("Most confused", listing(f"{a} as {b} ({n})" for a, b, n in pairs)))
+    return lines
+
+
+def confused_pairs(confusion: dict[str, Any], most: int = 5) -> list[tuple[str, str, int]]:
+    labels, errors = confusion["labels"], np.array(confusion["counts"])
+    np.fill_diagonal(errors, 0)
+    worst = zip(
+        *np.unravel_index(np.argsort(-errors, None, "stable")[:most], errors.shape), strict=True
+    )
+    return [(labels[a], labels[b], int(errors[a, b])) for a, b in worst if errors[a, b]]
