@@ -15,7 +15,7 @@ import soxr
 import torch
 
 import phonetorch
-from phonetorch.classifiers import Speech
+from phonetorch.classifiers import SegmentView
 from phonetorch.features import LPCC, MFCC
 from phonetorch.pooling import Segmental
 from phonetorch.transforms import LDA, Standardize
@@ -102,7 +102,7 @@ class Bench:
         return [soxr.resample(wave, 16000, 8000) for wave in waves[:20]], 8000
 
     @cache  # noqa: B019
-    def speech(self, name: str) -> tuple[Speech, np.ndarray, np.ndarray]:
+    def speech(self, name: str) -> tuple[SegmentView, np.ndarray, np.ndarray]:
         """The segments, their class numbers, and which are for training."""
         corpus = self.corpus(
             {"5 classes": "large", "2 classes": "large", "100 classes": "small"}.get(name, name)
@@ -142,8 +142,10 @@ class Bench:
 
 
 @cache
-def _speech(bench: Bench, root: Path) -> Speech:
-    return Speech(bench.corpus(next(k for k, v in FOLDERS.items() if v in root.parts)).utterances)
+def _speech(bench: Bench, root: Path) -> SegmentView:
+    return SegmentView.of(
+        bench.corpus(next(k for k, v in FOLDERS.items() if v in root.parts)).utterances
+    )
 
 
 def _key(row: str) -> tuple[str, ...]:

@@ -8,12 +8,12 @@ import torchaudio
 
 from benchmarks import peers
 from benchmarks.harness import Bench
-from phonetorch.classifiers import Speech
 from phonetorch.core import registry
 from phonetorch.data.formats.textgrid import read_textgrid
 from phonetorch.features import LPCC, MFCC, Pretrained
 from phonetorch.features.extraction import extract
 from phonetorch.features.scale_transform import mellin_matrix
+from phonetorch.features.store import locate
 from phonetorch.ops.products import products
 from phonetorch.pooling import Segmental
 
@@ -105,7 +105,7 @@ def _front_end(bench: Bench, name: str, given: str) -> None:
 def _lpcc_and_pooling(bench: Bench, task: str, given: str):
     waves, rate = bench.waves(given)
     utterances = bench.corpus(given).utterances
-    speech, features = Speech(utterances), _streamed(bench, LPCC(), waves)
+    features = _streamed(bench, LPCC(), waves)
 
     def numpy():
         return [
@@ -113,7 +113,7 @@ def _lpcc_and_pooling(bench: Bench, task: str, given: str):
             for w, u in zip(waves, utterances, strict=True)
         ]
 
-    return lambda: Segmental()(speech.locate(*features(), 100)), {"NumPy": numpy}
+    return lambda: Segmental()(locate(utterances, *features(), 100)), {"NumPy": numpy}
 
 
 def _pooling(bench: Bench, task: str, given: str):

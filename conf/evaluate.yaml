@@ -5,6 +5,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 run: null # a training run's folder, or a model file
+net: null # for model=custom, its class, as in mine.Net
 device: auto
 
 hydra:

@@ -6,18 +6,21 @@ defaults:
   - transform: none
   - model: mlp
   - classifier: flat
+  - trainer: default
+  - callbacks: none
+  - logger: tensorboard
+  - search: null
   - experiment: null
   - cell: null
   - launcher: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+task: classify
 title: null # the run's name in a sweep's tables
 seed: 0
 device: auto # or cpu, cuda, cuda:1
 sample_rate: null # the corpus's lowest, at most 22,050 Hz
-trainer:
-  devices: 1 # processes that train an MLP, TDNN, GMM or HMM together
 cache:
   dir: null # $PHONETORCH_CACHE, or the system's cache folder
   gigabytes: 10 # 0 keeps no features or transforms
@@ -31,7 +34,7 @@ hydra:
     subdir: ${run_name:}
   callbacks:
     folder:
-      _target_: phonetorch.experiment.jobs.SweepFolder
+      _target_: phonetorch.experiment.sweep_folder.SweepFolder
   help:
     template: |
       Train, score and save a phoneme classifier.

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from phonetorch.core.errors import InputError
     from phonetorch.core.registry import register
     from phonetorch.data import read_corpus
-    from phonetorch.training import fit
+    from phonetorch.training.api import fit
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "fit", "load", "read_corpus", "register", "save"]
 
 _HOMES = {
     "InputError": "core.errors",
-    "fit": "training",
+    "fit": "training.api",
     "load": "artifact",
     "read_corpus": "data",
     "register": "core.registry",

@@ -5,6 +5,7 @@ The corpus's path and the speakers' names go into a second file, and only when s
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from safetensors import SafetensorError
 
 from phonetorch import __version__
 from phonetorch.classifiers import Classifier
-from phonetorch.classifiers.provenance import PRIVATE_KEYS, shareable
+from phonetorch.classifiers.provenance import PRIVATE_KEYS, shareable, usable_private
 from phonetorch.core import registry
-from phonetorch.core.errors import InputError
+from phonetorch.core.errors import InputError, printable
 from phonetorch.core.files import read_json, write_json
 from phonetorch.core.folders import Results
+from phonetorch.core.process import import_named
 from phonetorch.core.stage import Resizable
+from phonetorch.core.targets import dotted_name, map_targets, targets
 from phonetorch.core.tensor_files import State, checksum, read_metadata, read_tensors, write_tensors
 from phonetorch.data.audio.copies import Heard
 from phonetorch.data.corpus import absolute
@@ -30,6 +33,8 @@ FILE_NAME = "model.safetensors"
 PRIVATE_NAME = "provenance.json"
 MAX_MODEL_BYTES = 8_000_000_000
 HEARD = "heard."
+
+Net = type | str
 
 
 def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
@@ -69,6 +74,7 @@ def _write_model(classifier: Classifier, path: Path) -> str:
     public = {k: v for k, v in classifier.provenance.items() if k not in PRIVATE_KEYS}
     description = {
         "format": FORMAT,
+        "task": classifier.task,
         "written_by": f"phonetorch {__version__}",
         "sample_rate": classifier.sample_rate,
         "classifier": classifier.describe(),
@@ -76,14 +82,30 @@ def _write_model(classifier: Classifier, path: Path) -> str:
         "provenance": public | {"recordings": classifier.heard.names},
     }
     heard = {HEARD + k: torch.from_numpy(v) for k, v in classifier.heard.arrays().items()}
-    text, state = json.dumps(description, ensure_ascii=False), classifier.state_dict() | heard
+    # safetensors refuses tied weights, which share their memory.
+    state = {name: value.clone() for name, value in classifier.state_dict().items()} | heard
+    text = json.dumps(map_targets(description, _name), ensure_ascii=False)
     metadata = {"phonetorch": text, "checksum": checksum(state, text)}
     write_tensors(path, state, metadata, durable=True)
     return metadata["checksum"]
 
 
-def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> Classifier:
-    """Open a run folder's model, or a model file."""
+def _name(net: Any) -> str:
+    return dotted_name(net) if isinstance(net, type) else str(net)
+
+
+def load(
+    path: str | os.PathLike[str],
+    device: str | torch.device = "auto",
+    net: Net | Sequence[Net] | None = None,
+) -> Classifier:
+    """Open a run folder's model, or a model file.
+
+    Args:
+        net: For `model=custom`, the module's class or its name, such as "mine.Net", or several.
+    """
+    given: Any = net if isinstance(net, list | tuple) else [net] if net else []
+    nets = [kind if isinstance(kind, type) else import_named(kind) for kind in given]
     source = absolute(path)
     source = source / FILE_NAME if source.is_dir() else source
     if not source.is_file():
@@ -91,7 +113,7 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> C
     if source.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{source}: a model file may hold 8 GB at most.")
     try:
-        classifier = _read(source)
+        classifier = _read(source, nets)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
@@ -99,7 +121,7 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "auto") -> C
     return classifier.requires_grad_(False).to(choose_device(device))
 
 
-def _read(source: Path) -> Classifier:
+def _read(source: Path, nets: list[type]) -> Classifier:
     state, metadata = read_tensors(source)
     if "phonetorch" not in metadata:
         raise InputError("this safetensors file is not a phonetorch model.")
@@ -113,6 +135,9 @@ def _read(source: Path) -> Classifier:
         raise ValueError("The checksum is wrong.")
     if description["format"] == 1:
         _migrate_from_1(description, state)
+    if description["task"] != Classifier.task:
+        raise InputError(f"its task, {description['task']}, is unknown. Upgrade phonetorch.")
+    stages = _with_classes(description["classifier"], nets)
     heard = {
         k.removeprefix(HEARD): state.pop(k).numpy() for k in list(state) if k.startswith(HEARD)
     }
@@ -120,16 +145,40 @@ def _read(source: Path) -> Classifier:
     budget = parameter_budget(2 * sum(tensor.numel() for tensor in state.values()))
     # Building draws initial weights, which must not disturb the caller's random numbers.
     with torch.random.fork_rng([]), budget:
-        classifier: Classifier = registry.build("classifier", description["classifier"])
-        classifier.load_state_dict(state)
+        classifier: Classifier = registry.build("classifier", stages)
+        try:
+            classifier.load_state_dict(state)
+        except RuntimeError as error:
+            if not targets(stages):
+                raise
+            cause = str(error).splitlines()[:2][-1].strip()
+            raise InputError(f"the class is not as it was in training. {cause}") from None
     if not all(part.consistent() for part in classifier.modules() if isinstance(part, Resizable)):
         raise ValueError("The sizes do not fit together.")
     classifier.provenance = description["provenance"]
     classifier.heard = Heard.from_arrays(classifier.provenance.pop("recordings", []), heard)
     private = read_json(source.with_name(PRIVATE_NAME))
     if private.get("model") == metadata["checksum"]:
-        classifier.provenance |= {key: private[key] for key in PRIVATE_KEYS if key in private}
+        classifier.provenance |= usable_private(private)
     return classifier
+
+
+def _with_classes(stages: dict[str, Any], nets: list[type]) -> dict[str, Any]:
+    """The stages, with the classes that the user gave in place of the names that the file gives."""
+    names = targets(stages)
+
+    def find(name: str) -> type:
+        exact = [net for net in nets if _name(net) == name]
+        moved = [net for net in nets if _name(net).split(".")[-1] == name.split(".")[-1]]
+        if found := exact or moved or (nets if len(names) == len(nets) == 1 else []):
+            return found[0]
+        shown = printable(name)
+        raise InputError(
+            f"this model needs the class {shown}, and a model file never imports what it names. "
+            f"If you trust that code, add --net {shown} or, in Python, give load net=CLASS."
+        )
+
+    return map_targets(stages, find)
 
 
 def _migrate_from_1(description: dict[str, Any], state: State) -> None:
@@ -137,6 +186,7 @@ def _migrate_from_1(description: dict[str, Any], state: State) -> None:
     for name in [name for name in state if name.endswith("calibration.theta")]:
         prefix = name.removesuffix("theta")
         state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
+    description["task"] = "classify"
     provenance = description["provenance"]
     provenance["speakers_known"] = bool(provenance.get("speakers"))
     if "data" in provenance:

@@ -1,17 +1,19 @@
-"""Every `sh` and `python` block of the manual runs."""
+"""Every `sh` and `python` block of the manual runs. One that names a file is saved."""
 
+import importlib
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
 from phonetorch.core import registry
-from tests.recordings import write_corpus
+from tests.recordings import write, write_corpus
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"```(sh|python|yaml)\n(.*?)```", re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -21,9 +23,15 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setitem(registry.TABLE, "features", dict(registry.TABLE["features"]))
     write_corpus(tmp_path / "recordings", ["anna", "ben"])
     write_corpus(tmp_path / "new", ["carl"], first_seed=9)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(code, {})
+        if named := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+            write(tmp_path / named[1], code)
+            importlib.invalidate_caches()
+            continue
+        if language != "sh":
+            exec(code if language == "python" else "", {})
             continue
         for line in code.splitlines():
             program, *arguments = shlex.split(line, comments=True)

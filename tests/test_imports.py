@@ -1,6 +1,7 @@
 """The package's parts depend on each other one way only."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import phonetorch
@@ -44,3 +45,8 @@ def test_imports_run_down_the_layers():
             assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), (module, name)
         assert ONLY_USERS.get(top, layer) == layer, (module, name)
         assert (layer, top) != ("data", "torch"), module
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: set(imports(module)) & MODULES.keys() for module in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)

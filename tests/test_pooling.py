@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from benchmarks import peers
-from phonetorch.classifiers import Speech
 from phonetorch.core import registry
 from phonetorch.data import Segment, Utterance
+from phonetorch.features.store import locate
 
 
 @pytest.mark.parametrize("kind", ["segmental", "mean", "context"])
@@ -23,7 +23,7 @@ def test_pooling_matches_numpy_segment_by_segment(device, kind, seed):
         torch.tensor(list(map(len, recordings))),
     )
     found = registry.build("pooling", {"name": kind})(
-        Speech(utterances).locate(values.to(device), lengths.to(device), 100)
+        locate(utterances, values.to(device), lengths.to(device), 100)
     )
     expected = [
         peers.pooled(r.astype(float), u.segments, kind)
@@ -35,7 +35,5 @@ def test_pooling_matches_numpy_segment_by_segment(device, kind, seed):
 
 def test_a_segment_shorter_than_a_frame_gets_the_nearest():
     segments = Segment(0.011, 0.013, "x"), Segment(0.017, 0.019, "x"), Segment(0.041, 0.049, "x")
-    frames = Speech([Utterance(None, segments=segments)]).locate(
-        torch.zeros(5, 1), torch.tensor([5]), 100
-    )
+    frames = locate([Utterance(None, segments=segments)], torch.zeros(5, 1), torch.tensor([5]), 100)
     assert frames.spans.tolist() == [[1, 2], [2, 3], [4, 5]]

@@ -15,6 +15,7 @@ from tests.recordings import speak
 FRONT_ENDS = [name for name in registry.TABLE["features"] if name != "pretrained"]
 FITTED = [(group, name) for group in ("transform", "model") for name in registry.TABLE[group]]
 QUICK = {
+    "custom": {"net": torch.nn.Linear, "epochs": 8, "learning_rate": 0.05},
     "mlp": {"hidden": 32, "epochs": 8},
     "tdnn": {"width": 16, "channels": 4, "epochs": 16, "warp": 0.0},
 }

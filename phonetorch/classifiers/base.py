@@ -1,35 +1,33 @@
 """The contract of a classifier, and labelling recordings with one."""
 
-import math
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import field, replace
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from phonetorch.classifiers.checks import LEAST_SEGMENTS_A_SPEAKER, check_band, check_means
-from phonetorch.classifiers.speech import Speech
-from phonetorch.core import registry
-from phonetorch.core.errors import InputError, alternatives
+from phonetorch.classifiers.fitting import Fitting, Labelled
+from phonetorch.classifiers.view import SegmentView
+from phonetorch.core.errors import InputError
 from phonetorch.core.stage import Stage
 from phonetorch.data.audio.copies import Heard
 from phonetorch.data.audio.sounds import listened
-from phonetorch.data.corpus import absolute
+from phonetorch.data.given import utterance_of
 from phonetorch.data.limits import check_classes
-from phonetorch.data.records import Segment, Utterance
-from phonetorch.data.times import fit_to_audio
+from phonetorch.data.records import Utterance
 from phonetorch.features import MFCC, FrontEnd
+from phonetorch.features.narrowing import HIGHEST_EDGE
 from phonetorch.models import MLP, Model
 from phonetorch.models.calibration import Calibration
+from phonetorch.ops.frames import Frames
 from phonetorch.pooling import Pooling, Segmental
 from phonetorch.transforms import Standardize, Transform
 
-if TYPE_CHECKING:
-    from phonetorch.classifiers.pipeline import Pipeline
+Audio = str | os.PathLike[str] | np.ndarray | Tensor
 
 
 class Classifier(Stage):
@@ -40,6 +38,7 @@ class Classifier(Stage):
     """
 
     group: ClassVar[str] = "classifier"
+    task: ClassVar[str] = "classify"
 
     features: FrontEnd = field(default_factory=MFCC)
     pooling: Pooling = field(default_factory=Segmental)
@@ -53,11 +52,11 @@ class Classifier(Stage):
         self.heard = Heard()
         check_classes(len(self.classes))
 
-    def forward(self, speech: Speech) -> Tensor:
+    def forward(self, segments: SegmentView) -> Tensor:
         """Calibrated log-probabilities, shape (segments, classes)."""
-        return self.final_calibration(self.scores(speech))
+        return self.final_calibration(self.scores(segments))
 
-    def scores(self, speech: Speech) -> Tensor:
+    def scores(self, segments: SegmentView) -> Tensor:
         """What `final_calibration` takes."""
         raise NotImplementedError
 
@@ -69,8 +68,42 @@ class Classifier(Stage):
         """Fit `final_calibration` to unheard rows of classes `y`, and return them calibrated."""
         return self.final_calibration.estimate(scores, y, trained, self.model.balance)
 
-    def pipelines(self) -> list["Pipeline"]:
+    def pipelines(self) -> Sequence["Classifier"]:
+        """The parts whose own four stages do the work."""
+        return [self]
+
+    def planned_pipelines(self) -> Sequence["Classifier"]:
+        """One of each kind that fitting will make, known before there are classes."""
+        return self.pipelines()
+
+    def transformed(self, segments: SegmentView) -> Tensor | Frames:
+        """The segments as reports draw them: as its first model sees them, or else its scores."""
+        return self.scores(segments)
+
+    def admit(self, labels: Sequence[str]) -> None:
+        """Refuse to train on segments with these labels if they are too many. It needs no audio."""
+        for part in self.pipelines():
+            part.model.admit(len(labels))
+
+    def start(
+        self, classes: list[str], train: Labelled, validation: Labelled | None, fitting: Fitting
+    ) -> None:
+        """Take on these classes and forget any earlier fit. `learn` follows, once or twice."""
+        self.classes = classes
+        self.model.forget()
+        self.final_calibration.reset()
+
+    def learn(
+        self, train: Labelled, validation: Labelled | None, fitting: Fitting
+    ) -> Tensor | None:
+        """Fit and calibrate. Returns the validation rows' log-probabilities."""
         raise NotImplementedError
+
+    @property
+    def learns_narrow_band(self) -> bool:
+        """Whether all its models train on narrow-band copies of the recordings too."""
+        wide = self.sample_rate / 2 > HIGHEST_EDGE
+        return wide and all(part.model.wants_narrow_band for part in self.pipelines())
 
     @property
     def sample_rate(self) -> int:
@@ -112,6 +145,7 @@ class Classifier(Stage):
         if not self.classes:
             raise InputError("This classifier is not fitted: call phonetorch.fit.")
         usual = self.provenance.get("reading", {}).get("channel")
+        usual = 0 if usual == "mix" else usual
         if isinstance(usual, int):
             utterances = [
                 replace(u, channel=usual, sound=None) if u.channel is None and u.channels > 1 else u
@@ -129,63 +163,37 @@ class Classifier(Stage):
         utterances = self.prepare(utterances, narrow_band)
         if not any(u.segments for u in utterances):
             return torch.empty(0, len(self.classes), device=self.device)
-        return self(Speech(utterances))
+        return self(SegmentView.of(utterances))
 
     def probabilities(
         self,
-        audio: str | os.PathLike[str],
+        audio: Audio,
         spans: Iterable[Sequence[Any]],
         channel: int | None = None,
         narrow_band: bool = False,
+        sample_rate: int | None = None,
     ) -> Tensor:
         """Each class's probability for each (start, end) in seconds, shape (spans, classes).
 
         Args:
+            audio: A file's path, or an array or tensor with its `sample_rate`. Its shape is
+                (samples), (channels, samples) or (samples, channels).
             channel: From 1, or 0 for the mix. By default as in training.
             narrow_band: Whether to take audio that lacks over a third of the classifier's band.
         """
-        if not (channel is None or (isinstance(channel, Integral) and channel >= 0)):
-            raise InputError(f"The channel must be a whole number, not {channel!r}.")
-        try:
-            path, times = absolute(audio), [(float(span[0]), float(span[1])) for span in spans]
-        except (TypeError, ValueError, IndexError):
-            raise InputError("Expected an audio file's path and a list of (start, end).") from None
-        segments = []
-        for number, (start, end) in enumerate(times):
-            if not (math.isfinite(start) and math.isfinite(end) and start < end):
-                raise InputError(f"{path}: the span ({start}, {end}) must end after it starts.")
-            segments.append(Segment(start, end, str(number)))
-        utterance = fit_to_audio(Utterance(path, "", tuple(segments), channel=channel), Counter())
-        if len(utterance.segments) < len(segments):
-            raise InputError(f"{path}: a span lies outside its {utterance.duration:g} seconds.")
-        given_order = torch.tensor([int(s.label) for s in utterance.segments]).argsort()
-        return self.score([utterance], narrow_band).exp()[given_order.to(self.device)]
+        if isinstance(audio, Tensor):
+            audio = audio.detach().float().cpu().numpy()
+        utterance, given_order = utterance_of(audio, spans, channel, sample_rate)
+        return self.score([utterance], narrow_band).exp()[given_order]
 
     def predict(
         self,
-        audio: str | os.PathLike[str],
+        audio: Audio,
         spans: Iterable[Sequence[Any]],
         channel: int | None = None,
         narrow_band: bool = False,
+        sample_rate: int | None = None,
     ) -> list[str]:
-        """The label of each (start, end) in seconds."""
-        winners = self.probabilities(audio, spans, channel, narrow_band).argmax(1)
+        """The label of each (start, end) in seconds. The arguments are those of `probabilities`."""
+        winners = self.probabilities(audio, spans, channel, narrow_band, sample_rate).argmax(1)
         return [self.classes[index] for index in winners.tolist()]
-
-    def branch(self, place: str, *overrides: Mapping[str, Any]) -> "Pipeline":
-        """A fresh pipeline of this classifier's stages, changed by each of `overrides` in turn.
-
-        An override gives a stage's name, some of its settings, or both. With a name the stage
-        starts from its own defaults.
-        """
-        stages = {group: getattr(self, group).describe() for group in registry.STAGES}
-        for override in overrides:
-            for group, change in override.items():
-                if group not in stages:
-                    raise InputError(f"{place}.{group} is no stage. {alternatives(group, stages)}")
-                change = dict(change) if isinstance(change, Mapping) else {"name": change}
-                stages[group] = change if "name" in change else stages[group] | change
-        stages["features"] |= {"sample_rate": self.sample_rate}
-        with torch.device("cpu"):
-            pipeline: Pipeline = registry.build("classifier", {"name": "flat", **stages})
-        return pipeline.to(self.device)

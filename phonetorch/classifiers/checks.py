@@ -23,24 +23,26 @@ def check_band(utterances: Sequence[Utterance], band: float, copes: bool, allowe
     """
     learnt = min(band, bands.TELEPHONE) if copes else band
 
-    def lacking(share: float) -> tuple[str, float]:
-        narrow = [u for u in utterances if u.band < share * learnt]
-        edge = min((u.band for u in narrow), default=0.0)
-        names = listing(dict.fromkeys(u.audio.name for u in narrow), 3)
-        return f"{names}: the audio lacks the band from {edge:.0f} to {band:.0f} Hz", edge
-
-    problem, edge = lacking(bands.LEAST_SHARE)
-    if edge and not allowed:
+    if not allowed and (narrow := [u for u in utterances if u.band < bands.LEAST_SHARE * learnt]):
+        rate = bands.rate_for(min(u.band for u in narrow))
         raise InputError(
-            f"{problem}, which this model relies on. Train a model with "
-            f"sample_rate={bands.rate_for(edge)}, or accept many more errors with "
-            "data.narrow_band=true (in Python, narrow_band=True)."
+            f"{_lack(narrow, band)}, which this model relies on. Train a model with "
+            f"sample_rate={rate}, or accept many more errors with data.narrow_band=true (in "
+            "Python, narrow_band=True)."
         )
-    problem, edge = lacking(NEARLY_ALL)
-    if edge:
+    if narrow := [u for u in utterances if u.band < NEARLY_ALL * learnt]:
         warnings.warn(
-            f"{problem}, which the model was trained with. Expect more errors.", stacklevel=4
+            f"{_lack(narrow, band)}, which the model was trained with. Expect more errors.",
+            stacklevel=4,
         )
+
+
+def _lack(narrow: list[Utterance], band: float) -> str:
+    names, edge = (
+        listing(dict.fromkeys(u.short_name for u in narrow), 3),
+        min(u.band for u in narrow),
+    )
+    return f"{names}: the audio lacks the band from {edge:.0f} to {band:.0f} Hz"
 
 
 def check_means(utterances: Sequence[Utterance], normalizations: Collection[str]) -> None:
@@ -54,7 +56,7 @@ def check_means(utterances: Sequence[Utterance], normalizations: Collection[str]
             f"{listing(few, 3)}: too few segments to find the speaker's mean, which this model "
             f"subtracts. Label {LEAST_SEGMENTS_A_SPEAKER} or more of each speaker at once."
         )
-    short = [u.audio.name for u in utterances if u.duration < LEAST_SECONDS_A_RECORDING]
+    short = [u.short_name for u in utterances if u.duration < LEAST_SECONDS_A_RECORDING]
     if short and "recording" in normalizations:
         warnings.warn(
             f"{listing(short, 3)}: under a second long. This model subtracts each recording's "

@@ -1,21 +1,24 @@
 """A tree of pipelines, each of which chooses among its node's children."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import field, replace
+from functools import reduce
 from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
 
-from phonetorch.classifiers.base import Classifier
+from phonetorch.classifiers.composite import Composite
+from phonetorch.classifiers.fitting import Fitting, Labelled
 from phonetorch.classifiers.pipeline import Pipeline
-from phonetorch.classifiers.speech import Speech
+from phonetorch.classifiers.view import SegmentView
 from phonetorch.core.errors import InputError, alternatives
 from phonetorch.data import trees
-from phonetorch.models.calibration import Calibration, promote
+from phonetorch.models.calibration import promote
 
 
-class Hierarchy(Classifier):
+class Hierarchy(Composite):
     """Each node with several children has a pipeline of its own.
 
     Attributes:
@@ -23,6 +26,11 @@ class Hierarchy(Classifier):
         decision: "hard" follows the likeliest child at each node. "soft" multiplies probabilities
             down the tree.
         nodes: By name, the stages in which a node and those below it differ from the ones above.
+
+    Example:
+        >>> tree = {"vowels": ["a", "i"], "consonants": ["s"]}
+        >>> [fork.name for fork in Hierarchy(tree=tree, classes=["a", "i", "s"]).forks]
+        ['root', 'vowels']
     """
 
     tree: str | dict[str, Any] = "phonetic"
@@ -31,7 +39,6 @@ class Hierarchy(Classifier):
 
     def setup(self) -> None:
         super().setup()
-        self.calibration = Calibration()
         self.deciders = nn.ModuleList()
         for name, given in self.nodes.items():
             self.branch(f"classifier.nodes.{name}", given)
@@ -53,8 +60,56 @@ class Hierarchy(Classifier):
         for fork, decider in self.each():
             decider.classes = fork.children
 
-    def pipelines(self) -> list[Pipeline]:
-        return cast(list[Pipeline], list(self.deciders))
+    def planned_pipelines(self) -> list[Pipeline]:
+        root = self.nodes.get("root", {})
+        return [self.branch("classifier.nodes", root, own) for own in ({}, *self.nodes.values())]
+
+    def admit(self, labels: Sequence[str]) -> None:
+        if self.tree == "learned":
+            self.planned_pipelines()[0].admit(labels)
+            return
+        counts, trial = Counter(labels), replace(self, classes=())
+        trial.grow(sorted(counts), trees.load(self.tree))
+        for fork, decider in trial.each():
+            below = zip(trial.classes, fork.routes, strict=True)
+            decider.model.admit(sum(counts[label] for label, route in below if route >= 0))
+
+    def start(
+        self, classes: list[str], train: Labelled, validation: Labelled | None, fitting: Fitting
+    ) -> None:
+        super().start(classes, train, validation, fitting)
+        if self.tree == "learned":
+            self.tree = self._learn_tree(train, validation, fitting.within("confusions"))
+        self.grow(classes, trees.load(self.tree))
+        for fork, decider in self.each():
+            decider.start(fork.children, train, validation, fitting)
+
+    def _learn_tree(
+        self, train: Labelled, validation: Labelled | None, fitting: Fitting
+    ) -> trees.Tree:
+        if validation is None:
+            raise InputError(
+                "A learned tree needs validation speakers: set data.validation above 0."
+            )
+        flat = self.branch("classifier")
+        flat.start(list(self.classes), train, validation, fitting)
+        log_p = cast(Tensor, flat.learn(train, validation, fitting))
+        confusions = log_p.new_zeros(len(self.classes), len(self.classes))
+        confusions.index_add_(0, validation.y, log_p.exp())
+        return trees.learn(confusions.cpu().numpy(), self.classes)
+
+    def learn(
+        self, train: Labelled, validation: Labelled | None, fitting: Fitting
+    ) -> Tensor | None:
+        for fork, decider in self.each():
+            routes = self.routes(fork)
+            below = cast(Labelled, train.relabelled(routes))
+            node = reduce(lambda parent, name: parent.within(name), ("root", *fork.path), fitting)
+            decider.learn(below, validation and validation.relabelled(routes), node)
+        if validation is None:
+            return None
+        with torch.no_grad():
+            return self.calibrate(self.scores(validation.segments), validation.y, train.y)
 
     def each(self) -> Iterator[tuple[trees.Fork, Pipeline]]:
         return zip(self.forks, self.pipelines(), strict=True)
@@ -63,9 +118,9 @@ class Hierarchy(Classifier):
         """For each class, the child that leads to it, or -1 if it is not below this node."""
         return torch.tensor(fork.routes, device=self.device)
 
-    def choices(self, speech: Speech) -> list[Tensor]:
+    def choices(self, segments: SegmentView) -> list[Tensor]:
         """Each node's log-probabilities of its children."""
-        return [decider(speech) for decider in self.deciders]
+        return [decider(segments) for decider in self.deciders]
 
     def combine(self, choices: list[Tensor]) -> Tensor:
         total = choices[0].new_zeros(len(choices[0]), len(self.classes))
@@ -76,8 +131,8 @@ class Hierarchy(Classifier):
             wrong_turns += (choice.argmax(1, keepdim=True) != routes) & (routes >= 0)
         return total if self.decision == "soft" else promote(total, wrong_turns.argmin(1))
 
-    def scores(self, speech: Speech) -> Tensor:
-        return self.combine(self.choices(speech))
+    def scores(self, segments: SegmentView) -> Tensor:
+        return self.combine(self.choices(segments))
 
     def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
         # Balanced nodes make the groups equally common, which the classes in them still are not.

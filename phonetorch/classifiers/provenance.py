@@ -20,7 +20,7 @@ from typing import Any
 from phonetorch.data.corpus import EMBEDDED
 from phonetorch.data.records import Corpus
 
-PRIVATE_KEYS = ("data", "corpus", "speakers")
+PRIVATE_KEYS = {"data": dict, "corpus": str, "speakers": list}
 ABOUT_LABELS = ("map", "score_map", "keep", "drop", "unknown")
 
 
@@ -35,6 +35,16 @@ def shareable(data: Mapping[str, Any], speakers: Iterable[str]) -> dict[str, Any
         reading["tier"] = tier
     embedded = "root" in data and not data["root"] and not data.get("annotations")
     return {"reading": reading} | ({"embedded": dict(data)} if embedded else {})
+
+
+def usable_private(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The private keys of a file from which someone may have struck names and paths."""
+    private = {k: stored[k] for k, kind in PRIVATE_KEYS.items() if isinstance(stored.get(k), kind)}
+    if not all(isinstance(name, str) for name in private.get("speakers", ())):
+        del private["speakers"]
+    if not isinstance(private.get("data", {}).get("root", 0), str | None):
+        private.pop("data", None)
+    return private
 
 
 def reading_of(provenance: Mapping[str, Any]) -> dict[str, Any]:

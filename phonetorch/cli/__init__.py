@@ -9,8 +9,10 @@ from importlib import import_module
 
 from phonetorch import __version__
 from phonetorch.core import console
+from phonetorch.core.process import undisturbed
 
 SETTINGS_HELP = "how to read the corpus, as in training: data.tier=phones, data.speaker_level=2"
+SIGINT_STATUS, SIGPIPE_STATUS = 130, 141
 
 
 def parser() -> argparse.ArgumentParser:
@@ -53,7 +55,6 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--channel", help="the audio channel, from 1, or mix (default: as trained)"
     )
-    predict.add_argument("--device", default="auto", help="auto, cpu or cuda")
 
     export = command(
         "export", "write frame features and segment vectors for R, pandas and NumPy", corpus
@@ -62,7 +63,11 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--features", help="a front end (default: mfcc)")
     export.add_argument("--pooling", help="a pooling (default: segmental)")
     export.add_argument("--run", help="take the front end and pooling of this saved model instead")
-    export.add_argument("--device", default="auto", help="auto, cpu or cuda")
+    for sub in predict, export:
+        sub.add_argument("--device", default="auto", help="auto, cpu or cuda")
+        sub.add_argument(
+            "--net", action="append", metavar="CLASS", help="a custom model's class: mine.Net"
+        )
 
     command("report", "write a sweep's tables and report again", ("sweep", "a sweep's folder"))
     return top
@@ -70,9 +75,8 @@ def parser() -> argparse.ArgumentParser:
 
 def run(arguments: list[str]) -> None:
     if arguments and arguments[0] in ("train", "evaluate"):
-        from phonetorch.experiment import jobs
-
-        (jobs.train_command if arguments[0] == "train" else jobs.evaluate_command)(arguments[1:])
+        # Hydra parses these.
+        import_module(f"phonetorch.cli.{arguments[0]}").run(arguments[1:])
         return
     top = parser()
     options, rest = top.parse_known_args(arguments)
@@ -83,26 +87,38 @@ def run(arguments: list[str]) -> None:
     import_module(f"phonetorch.cli.{options.command}").run(options)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command, by default the one that started this process."""
-    # Importing torch makes a million objects, and searching them for garbage slows every start.
-    gc.set_threshold(300_000, 20, 100)
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    console.start()
+def main(arguments: list[str] | None = None, own_process: bool = False) -> None:
+    """Run a command, by default the one that started this process.
+
+    Args:
+        own_process: Whether the process ends with the command, and so may be tuned for it.
+    """
+    if arguments is None:
+        arguments, own_process = sys.argv[1:], True
+    if own_process:
+        _tune_process()
     try:
-        run(sys.argv[1:] if arguments is None else arguments)
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        with console.speaking(), undisturbed():
+            run(arguments)
     except Exception as error:
+        if own_process and isinstance(error, BrokenPipeError):
+            # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(SIGPIPE_STATUS)
         if (message := console.message(error)) is None:
             raise
         sys.exit(f"Error: {message}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(SIGINT_STATUS)
     finally:
-        gc.freeze()
+        if own_process:
+            gc.freeze()
+
+
+def _tune_process() -> None:
+    # Importing torch makes a million objects, and searching them for garbage slows every start.
+    gc.set_threshold(300_000, 20, 100)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from phonetorch import artifact
-from phonetorch.classifiers import Speech
+from phonetorch.classifiers import SegmentView
 from phonetorch.classifiers.provenance import reading_of
 from phonetorch.core import registry
 from phonetorch.core.errors import InputError
@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
         raise InputError(
             "--run gives the front end and the pooling. Leave it out to choose others."
         )
-    classifier = artifact.load(options.run, options.device) if options.run else None
+    classifier = artifact.load(options.run, options.device, options.net) if options.run else None
     usual = reading_of(classifier.provenance if classifier else {})
     data = {"unknown": (), "channel": usual.get("channel"), "usual_tier": usual["usual_tier"]}
     data = data_settings.settled(data | given["data"], data_settings.cache_folder())
@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
         pooling = registry.build("pooling", stages["pooling"] | given["pooling"])
     print(f"Exporting {features} with {pooling}")
 
-    speech, deltas = Speech(corpus.utterances), features.deltas or 0
+    speech, deltas = SegmentView.of(corpus.utterances), features.deltas or 0
     vectors = speech.vectors(features, deltas, pooling).cpu().numpy()
     packed = speech.frames(features, deltas)
     index, segment = packed.inside()

@@ -81,7 +81,7 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
 def _hints(corpus: Corpus) -> list[str]:
     labels = set(corpus.labels)
     lowest = min(HIGHEST_DEFAULT_RATE, *(u.sample_rate for u in corpus.utterances))
-    narrow = [u.audio.name for u in corpus.utterances if u.band < bands.LEAST_SHARE * lowest / 2]
+    narrow = [u.short_name for u in corpus.utterances if u.band < bands.LEAST_SHARE * lowest / 2]
     upsampled = f"Recordings lack the top of their band ({len(narrow):,}): {listing(narrow, 3)}"
     return [upsampled] * bool(narrow) + [
         f"data.map={name} would fold the {len(labels)} classes into {len(folded)}"

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from phonetorch import artifact
-from phonetorch.classifiers import Classifier, Speech
+from phonetorch.classifiers import Classifier, SegmentView
 from phonetorch.classifiers.provenance import own_data, reading_of
 from phonetorch.core.errors import InputError, counted, listing
 from phonetorch.core.files import csv_text, write_new
@@ -31,7 +31,7 @@ PAUSE = 0.02
 
 
 def run(options: Namespace) -> None:
-    classifier = artifact.load(options.run, options.device)
+    classifier = artifact.load(options.run, options.device, options.net)
     data = data_settings.settled(_settings(options, classifier), data_settings.cache_folder())
     purpose = "evaluate" if "speaker" in classifier.normalizations else "predict"
     # The table shows labels as they are written. The map only tells which are the model's.
@@ -59,7 +59,7 @@ def run(options: Namespace) -> None:
     heard = [u for u in narrowed if u.segments or "speaker" in classifier.normalizations]
     heard = list(classifier.prepare(heard, data_settings.applying(data).narrow_band))
     with torch.no_grad():
-        probabilities = classifier(Speech(heard)).exp().cpu()
+        probabilities = classifier(SegmentView.of(heard)).exp().cpu()
     trained_on = list(_trained_on(classifier, heard))
     labels = [classifier.classes[index] for index in probabilities.argmax(1).tolist()]
 

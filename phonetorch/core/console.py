@@ -4,6 +4,8 @@ import logging
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from phonetorch.core.errors import InputError
@@ -15,15 +17,24 @@ class _Printer(logging.Handler):
         print(record.getMessage(), flush=True)
 
 
-def start() -> None:
-    log = logging.getLogger("phonetorch")
-    log.handlers, log.propagate = [_Printer()], False
-    log.setLevel(logging.INFO)
+@contextmanager
+def speaking() -> Iterator[None]:
+    """Print our log and all warnings as plain lines, for as long as the block runs."""
 
     def show(message: Warning | str, *place: Any, **more: Any) -> None:
         print(f"Warning: {message}", file=sys.stderr)
 
-    warnings.showwarning = show  # type: ignore[assignment]
+    log = logging.getLogger("phonetorch")
+    handlers, propagate, level = log.handlers, log.propagate, log.level
+    log.handlers, log.propagate = [_Printer()], False
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield
+    finally:
+        log.handlers, log.propagate = handlers, propagate
+        log.setLevel(level)
 
 
 def message(error: Exception) -> str | None:

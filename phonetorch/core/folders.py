@@ -6,6 +6,7 @@ still matches the ledger is ever deleted. Any other that is in the way is moved 
 """
 
 import logging
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from phonetorch.core.errors import listing
 from phonetorch.core.files import SCRATCH_PREFIX, digest, read_json, write_json
 
 PRIVATE = ".phonetorch"
@@ -115,25 +117,36 @@ class Results:
     def vacate(self, names: Iterable[str], keep: bool = False) -> None:
         """Free these names, by deleting what is ours, unless we `keep` it, and moving the rest."""
         wanted = set(names)
-        parents = {str(parent) for name in wanted for parent in Path(name).parents[:-1]}
-        blocking = {name for name in parents if (self.folder / name).is_file()}
-        shelf = None
+        blocking = {name for name in _parents(wanted) if (self.folder / name).is_file()}
+        shelf, moved = None, []
         for name in sorted(wanted | blocking, key=MARKER.__ne__):
             path = self.folder / name
             if not keep and self.owns(name):
                 path.unlink()
-            elif path.exists() or path.is_symlink():
+            elif os.path.lexists(path):
                 shelf = shelf or self._new_shelf()
                 _move(path, shelf / name)
-        if shelf:
+                moved.append(name)
+        for emptied in sorted(_parents(self.ledger().keys() & wanted), reverse=True):
+            with suppress(OSError):
+                (self.folder / emptied).rmdir()
+        if MARKER in moved:
             log.info("The earlier results are now in %s", shelf)
+        elif moved:
+            log.info("Moved %s out of the way, to %s", listing(moved, 3), shelf)
 
     def _new_shelf(self) -> Path:
+        names = (self.folder / f"earlier{'_' * n}" for n in count())
+        earlier = next(path for path in names if path.is_dir() or not os.path.lexists(path))
         for number in count(1):
             with suppress(FileExistsError):
-                (shelf := self.folder / "earlier" / str(number)).mkdir(parents=True)
+                (shelf := earlier / str(number)).mkdir(parents=True)
                 break
         return shelf
+
+
+def _parents(names: Iterable[str]) -> set[str]:
+    return {str(parent) for name in names for parent in Path(name).parents[:-1]}
 
 
 def _files(folder: Path) -> list[Path]:

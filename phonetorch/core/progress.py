@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from phonetorch.core.process import undisturbed
+
 LOG_EVERY_SECONDS = 30
 log = logging.getLogger("phonetorch")
 
@@ -25,8 +27,9 @@ def progress(title: str, total: float) -> Iterator[Callable[..., None]]:
         yield write
         return
 
-    from rich import progress as bars
-    from rich.console import Console
+    with undisturbed():
+        from rich import progress as bars
+        from rich.console import Console
 
     columns = [
         bars.TextColumn("{task.description}", markup=False),

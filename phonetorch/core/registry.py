@@ -39,6 +39,7 @@ TABLE: dict[str, dict[str, str | type]] = {
         "hmm": "models.gaussian.hmm.HMM",
         "svm": "models.svm.model.SVM",
         "tdnn": "models.neural.tdnn.TDNN",
+        "custom": "models.neural.custom.Custom",
     },
     "classifier": {
         "flat": "classifiers.pipeline.Pipeline",

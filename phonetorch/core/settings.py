@@ -34,6 +34,7 @@ def between(least: float, most: float) -> Rule:
 Size = Annotated[int, between(1, 512)]
 Width = Annotated[int, between(1, 65_536)]
 Seconds = Annotated[float, between(0.001, 60)]
+Devices = Annotated[int, between(1, 64)]
 Rate = Annotated[int, between(1000, 192_000)]
 LARGEST_NUMBER = 2**63 - 1
 
@@ -43,6 +44,7 @@ WORDING = {
     int: "a whole number",
     float: "a number",
     str: "text",
+    type: "a class",
     dict: "a mapping such as {a:b}",
     Sequence: "a list such as [a,b]",
 }

@@ -1,7 +1,8 @@
 """What all stages share: checked settings, a description, and state that loads at any size."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 import torch
@@ -21,9 +22,10 @@ class Resizable(nn.Module):
         return nn.Buffer(torch.empty(0))
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        for name, buffer in self._buffers.items():
-            if buffer is not None and prefix + name in state:
-                self._buffers[name] = state[prefix + name].to(buffer.device, copy=True)
+        # torch documents this method as the one for subclasses to override.
+        for name, buffer in list(self.named_buffers(recurse=False)):
+            if prefix + name in state:
+                setattr(self, name, state[prefix + name].to(buffer.device, copy=True))
         self.restored()
         super()._load_from_state_dict(state, prefix, *rest)
 
@@ -33,6 +35,14 @@ class Resizable(nn.Module):
     def consistent(self) -> bool:
         """Whether the loaded buffers' sizes fit each other, as they do unless a file was edited."""
         return True
+
+
+class StageKey(NamedTuple):
+    """Two unfitted stages with equal keys compute the same."""
+
+    kind: type
+    settings: Hashable
+    device: torch.device
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -76,6 +86,9 @@ class Stage(Resizable):
         plain = {k: v.describe() if isinstance(v, Stage) else v for k, v in self.settings().items()}
         return {"name": name_of(self.group, type(self)), **plain}
 
+    def key(self) -> StageKey:
+        return StageKey(type(self), _frozen(self.settings()), self.device)
+
     def extra_repr(self) -> str:
         plain = {k: v for k, v in self.settings().items() if not isinstance(v, Stage)}
         return ", ".join(f"{name}={value!r}" for name, value in plain.items())
@@ -88,6 +101,16 @@ class Stage(Resizable):
         if x.ndim == 0 or x.shape[-1] != dims:
             raise InputError(f"Expected rows of {dims} numbers, got shape {tuple(x.shape)}.")
         return x
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, Tensor | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_frozen, value))
+    return value if isinstance(value, Hashable) else repr(value)
 
 
 def as_float32(x: Any, device: torch.device) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialize
 from torch import Tensor
@@ -30,7 +31,7 @@ def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
     value = zlib.crc32(text.encode())
     for name, tensor in sorted(_plain(tensors).items()):
         value = zlib.crc32(f"{name}{tensor.dtype}{list(tensor.shape)}".encode(), value)
-        value = zlib.crc32(tensor.numpy().data, value)
+        value = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, value)
     return f"{value:08x}"
 
 

@@ -35,6 +35,11 @@ def read_corpus(root: str | os.PathLike[str] | None = None, **options: Any) -> C
 
     Raises:
         InputError: With every problem that was found.
+
+    Example:
+        >>> corpus = read_corpus(keep=["iː", "uː"])
+        >>> len(corpus.speakers), sorted(set(corpus.labels))
+        (26, ['iː', 'uː'])
     """
     corpus = scan_corpus(root, **options)
     if corpus.problems:
@@ -66,7 +71,7 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
     elif options.dialects and list(options.dialects) != ["paper"]:
         raise InputError("data.dialects chooses among TIMIT's regions: add data=timit.")
     corpus = _check_lengths(select_classes(corpus, options), options)
-    utterances = tuple(u for u in corpus.utterances if u.segments)
+    utterances = tuple(u for u in corpus.utterances if u.segments or options.unlabelled)
     notes, problems = corpus.notes, corpus.problems
     if empty := len(corpus.utterances) - len(utterances):
         notes += (f"Utterances with no segment to classify are left out ({empty:,})",)
@@ -85,7 +90,7 @@ def audio_problems(corpus: Corpus) -> list[str]:
 
     def problem(utterance: Utterance) -> str:
         try:
-            Recording(utterance.audio, utterance.channel)
+            Recording(utterance)
         except InputError as error:
             return str(error)
         return ""

@@ -21,7 +21,9 @@ def timit_sample(folder: Path) -> Path:
         return target / "timit"
     import pooch
 
-    pooch.get_logger().setLevel("WARNING")
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel("WARNING")
     try:
         downloader = pooch.HTTPDownloader(timeout=30)
         archive = pooch.retrieve(
@@ -33,6 +35,8 @@ def timit_sample(folder: Path) -> Path:
             f"The TIMIT sample could not be downloaded ({cause}). Fetch {URL} on another "
             "machine, unpack it, and run with data=timit data.root=PATH."
         ) from None
+    finally:
+        logger.setLevel(level)
     # The folder gets its name only once it is whole.
     scratch = folder / f".unpacking-{os.getpid()}"
     with zipfile.ZipFile(archive) as file:

@@ -19,6 +19,7 @@ class Options:
         purpose: Only training needs every split and every class in `keep` to be there, and
             predicting does not need to know who speaks.
         usual_tier: The tier that a saved model was trained on, which is tried first.
+        unlabelled: Whether to keep recordings without segments, for a task that can use them.
         blank: The label to give to intervals that have none.
     """
 
@@ -35,6 +36,7 @@ class Options:
     dialects: Sequence[str] | None = None
     purpose: Literal["train", "evaluate", "predict"] = "train"
     usual_tier: str | None = None
+    unlabelled: bool = False
     blank: str = ""
 
     def __post_init__(self) -> None:

@@ -60,6 +60,7 @@ class Utterance:
             trained on one channel.
         source: The file that the labels came from, and `tier` the TextGrid's tier.
         context: Segments that are not to be classified. A model may still use their times.
+        samples: The audio, shape (samples, channels), if it lies in memory and not in a file.
         sound: Filled in by `sounds.listened`.
     """
 
@@ -75,7 +76,13 @@ class Utterance:
     sample_rate: int = 0
     duration: float = 0.0
     channels: int = 1
+    samples: np.ndarray | None = field(default=None, compare=False, repr=False)
     sound: Sound | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def short_name(self) -> str:
+        """The file with its folder, since every speaker may have an 01.wav."""
+        return str(Path(self.audio.parent.name, self.audio.name))
 
     @property
     def own_channel(self) -> int | None:
@@ -91,6 +98,12 @@ class Utterance:
     def voice(self) -> str:
         """The unit that is held out: the speaker or, where that is unknown, the recording."""
         return self.speaker or str(self.audio)
+
+
+def utterances_of(utterances: Sequence[Utterance], rows: np.ndarray) -> list[Utterance]:
+    """Those that hold any of these rows, which number all their segments in order."""
+    ends = np.cumsum([len(u.segments) for u in utterances])
+    return [utterances[i] for i in np.unique(np.searchsorted(ends, rows, "right"))]
 
 
 @dataclass(frozen=True)
@@ -131,8 +144,7 @@ class Corpus:
         return [range(start, stop) for start, stop in pairwise(ends)]
 
     def utterances_of(self, rows: np.ndarray) -> list[Utterance]:
-        ends = np.cumsum([len(u.segments) for u in self.utterances])
-        return [self.utterances[i] for i in np.unique(np.searchsorted(ends, rows, "right"))]
+        return utterances_of(self.utterances, rows)
 
     @property
     def speakers(self) -> list[str]:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,15 +37,28 @@ def split_named(name: str) -> str | None:
     return match.lastgroup if match else None
 
 
+class Sides(NamedTuple):
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
 @dataclass(frozen=True)
 class Fold:
-    """Row numbers. Unless they are a corpus's dev split, `validation` rows are `reusable`:
-    the final model is fitted on them too."""
+    """The row numbers of the segments on each side.
+
+    Attributes:
+        reusable: Whether the final model is fitted on the validation rows too. It is, unless they
+            are a corpus's dev split.
+        utterances: The numbers of the utterances on each side, also of those without segments.
+            One that a split within speakers divides is on several.
+    """
 
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
     reusable: bool
+    utterances: Sides
 
 
 @dataclass(frozen=True)
@@ -86,24 +100,25 @@ class Splitting:
         if unused := int((~np.any([a | b | dev for a, b in sides], axis=0)).sum()):
             description += f" ({unused:,} segments are on neither side)"
 
-        copies = [rows.copies(train | dev, test) for train, test in sides]
-        if copied := corpus.utterances_of(np.flatnonzero(np.any(copies, axis=0))):
-            names = listing((f"{u.audio.parent.name}/{u.audio.name}" for u in copied), 3)
-            description += f" (not trained on while a copy is tested: {names})"
-            if not all((train & ~own).any() for (train, _), own in zip(sides, copies, strict=True)):
-                raise InputError(
-                    f"{corpus.root}: all training files are copies of test files: {names}."
-                )
+        barred, remark, independent = _copies_of_tests(rows, [(a | dev, b) for a, b in sides], dev)
+        description += remark
+
         turns: Counter[int] = Counter()
         folds = [
             self._fold(rows, train & ~own, dev & ~own, test, ranking, turns)
-            for (train, test), own in zip(sides, copies, strict=True)
+            for (train, test), own in zip(sides, barred, strict=True)
         ]
         nobody = np.zeros_like(everyone)
         final = folds[0] if len(folds) == 1 else self._fold(rows, everyone, dev, nobody, ranking)
-        if not dev.any() and any(rows.shared(f.train, f.validation) for f in folds):
-            description += " (validated on voices heard in training)" * (not self.within_speaker)
-        return Plan(folds, final, description, corpus.speakers_known and not shared)
+        lone = (len({corpus.utterances[i].voice for i in f.utterances.train}) == 1 for f in folds)
+        mixed = (np.intersect1d(*fold.utterances[:2]).size for fold in folds)
+        if (
+            self.validation
+            and not (dev.any() or self.within_speaker)
+            and any(map(min, lone, mixed))
+        ):
+            description += " (validated on voices heard in training)"
+        return Plan(folds, final, description, corpus.speakers_known and independent and not shared)
 
     def everyone(self, corpus: Corpus, ranking: SpeakerRanking | None = None) -> Fold:
         """A fit on all rows but those of the corpus's own test split, with nothing to score."""
@@ -111,13 +126,14 @@ class Splitting:
         dev, test = rows.given == "dev", rows.given == "test"
         train = ~(dev | test)
         self._refuse_shared(corpus, rows.shared(train, dev), "trained and validated on")
-        usable = ~rows.copies(~test, test)
+        usable = ~_copies_of_tests(rows, [(~test, test)], dev)[0][0]
         return self._fold(rows, train & usable, dev & usable, np.zeros_like(test), ranking)
 
     def most_trained_on(self, corpus: Corpus) -> np.ndarray:
         """A mask of the rows in the largest fit, at most. Finding it needs no audio."""
-        sides = self._divide(Rows.of(corpus, self.within_speaker))[0]
-        return np.any([train for train, _ in sides], axis=0)
+        rows = Rows.of(corpus, self.within_speaker)
+        sides = self._divide(rows)[0]
+        return np.any([train for train, _ in sides], axis=0)[rows.real]
 
     def _divide(self, rows: Rows) -> tuple[list[Side], np.ndarray, str]:
         """Each fold's masks, that of the corpus's dev split, and the method in words."""
@@ -147,7 +163,7 @@ class Splitting:
         turns: Counter[int] | None = None,
     ) -> Fold:
         """`turns` counts how often each unit has served for validation in the folds so far."""
-        if len(classes := np.unique(rows.labels[train])) < 2:
+        if len(classes := np.unique(rows.labels[train])) < 2 and rows.real[train].all():
             found = listing(rows.corpus.labels[row] for row in np.flatnonzero(train)[:1]) or "none"
             raise InputError(f"{rows.corpus.root}: training needs two classes, and has {found}.")
         if dev.any():
@@ -155,8 +171,10 @@ class Splitting:
         else:
             held = self._hold_out(rows, train, ranking, Counter() if turns is None else turns)
             held &= ~rows.copies(held, train & ~held)
-        trained, validated, tested = map(np.flatnonzero, (train & ~held, held, test))
-        return Fold(trained, validated, tested, reusable=not dev.any())
+        masks = train & ~held, held, test
+        trained, validated, tested = (np.flatnonzero(mask[rows.real]) for mask in masks)
+        utterances = Sides(*(np.unique(rows.utterances[mask]) for mask in masks))
+        return Fold(trained, validated, tested, not dev.any(), utterances)
 
     def _column(self, corpus: Corpus) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
         """The values of `split_by`, each row's, and the rows allowed in training and in testing."""
@@ -254,6 +272,33 @@ class Splitting:
             held = train & (train.cumsum() - 1 >= (1 - self.validation) * train.sum())
         # A class that only the validation speakers say must still be learnt.
         return held & np.isin(rows.labels, rows.labels[train & ~held])
+
+
+def _copies_of_tests(
+    rows: Rows, sides: list[Side], dev: np.ndarray
+) -> tuple[list[np.ndarray], str, bool]:
+    """What each fold must not learn from: copies of its test speech, and those who have them.
+
+    Returns:
+        A mask for each fold, a remark on them, and whether the test speakers are then unheard.
+    """
+    corpus, copies = rows.corpus, [rows.copies(*side) for side in sides]
+    if not (copied := corpus.utterances_of(np.flatnonzero(np.any(copies, axis=0)))):
+        return copies, "", True
+
+    def leaves_some(masks: list[np.ndarray]) -> bool:
+        return all((side[0] & ~dev & ~mask).any() for side, mask in zip(sides, masks, strict=True))
+
+    names = listing((u.short_name for u in copied), 3)
+    if not leaves_some(copies):
+        raise InputError(f"{corpus.root}: all training files are copies of test files: {names}.")
+    remark = f" (not trained on while a copy is tested: {names}"
+    aliases = [rows.aliases(*side) | own for side, own in zip(sides, copies, strict=True)]
+    if not leaves_some(aliases):
+        return copies, f"{remark}; their speakers may be the test speakers)", False
+    if np.any(aliases) and not np.array_equal(aliases, copies):
+        remark += "; nor are their speakers, who may be the same people"
+    return aliases, f"{remark})", True
 
 
 def _typical(ranked: list[int], band: int, bands: int, turns: Counter[int]) -> int:

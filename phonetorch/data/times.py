@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from phonetorch.core.errors import InputError
-from phonetorch.data.audio.decoding import read_header
+from phonetorch.data.audio.decoding import header_of
 from phonetorch.data.limits import LONGEST_NAME
 from phonetorch.data.records import Segment, Utterance
 from phonetorch.data.text import canonical
@@ -16,7 +16,7 @@ TOLERANCE = 0.06
 
 def fit_to_audio(utterance: Utterance, repairs: Counter[str]) -> Utterance:
     """Add the audio's header, and keep the labelled segments, in order and inside the audio."""
-    header = read_header(utterance.audio)
+    header = header_of(utterance)
     duration = header.samples / header.sample_rate
     labelled = [s for s in utterance.segments if canonical(s.label)]
     _check(labelled, duration, utterance)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from phonetorch.classifiers import Classifier, Hierarchy, Speech
+from phonetorch.classifiers import Classifier, Hierarchy, SegmentView
 from phonetorch.core.errors import InputError
 from phonetorch.core.files import write_csv
 from phonetorch.data.records import Corpus
@@ -70,7 +70,7 @@ class Predictions:
 def predict(
     classifier: Classifier,
     corpus: Corpus,
-    speech: Speech,
+    segments: SegmentView,
     rows: np.ndarray,
     mapped: Callable[[str], str],
 ) -> tuple[Predictions, torch.Tensor]:
@@ -84,11 +84,11 @@ def predict(
     if isinstance(classifier, Hierarchy):
         numbers = {label: number for number, label in enumerate(classifier.classes)}
         y = torch.tensor([numbers.get(label, -1) for label in labels], device=classifier.device)
-        choices = classifier.choices(speech[rows])
+        choices = classifier.choices(segments[rows])
         scores = classifier.combine(choices)
         levels = classifier.right_at_levels(choices, y).cpu().numpy()
     else:
-        scores = classifier.scores(speech[rows])
+        scores = classifier.scores(segments[rows])
     classes = sorted({mapped(label) for label in {*corpus.labels, *classifier.classes}})
     column = {label: number for number, label in enumerate(classes)}
     merged = torch.tensor([column[mapped(label)] for label in classifier.classes])

@@ -16,6 +16,7 @@ from phonetorch.evaluation.journal import Journal
 
 RECORD_KEYS = {"cell", "number", "command", "choices", "overrides", "settings"}
 REPORTED = ("metrics.json", "view.json", "confusion.png")
+MODEL_FILE = "model.safetensors"
 AXES = ("title", "data", "classifier", "features", "pooling", "model", "transform")
 
 
@@ -87,9 +88,10 @@ def read_sweep(folder: Path, launch: str | None = None) -> list[Cell]:
     for run in runs:
         choices = {axis: _choice(run.record, axis) for axis in axes}
         cell = cells.setdefault(run.record["cell"], Cell(choices, run.record, status=run.status))
-        if run.failure:
+        # A command that was refused takes nothing from the result of an earlier one.
+        if run.failure and (launch or not run.metrics):
             cell.failures.append(run.failure)
-        elif run.metrics:
+        if run.metrics:
             cell.folders.append(run.folder)
             cell.metrics.append(run.metrics)
     _compare([cell for cell in cells.values() if cell.metrics])
@@ -108,11 +110,14 @@ def _read_runs(journal: Journal, launch: str | None) -> Iterator[_Run]:
                 raise InputError(f"{folder}/run.json is damaged. Run its sweep again.")
             continue
         # A cell that failed in an earlier launch has been run again since, or is no longer wanted.
-        if attempt.get("launch") == launch:
+        tried = attempt.get("launch") == launch
+        if tried:
+            # A sweep of format 1 has no launches.
             run.failure = attempt.get("failure") if launch else _failure_of_format_1(folder)
-        if not run.failure and (folder / "metrics.json").exists():
-            run.metrics, run.status = _whole_metrics(folder), "damaged"
-        elif attempt.get("launch") != launch or not (run.failure or folder.exists()):
+        if (folder / "metrics.json").exists():
+            run.metrics = _whole_metrics(folder)
+            run.status = "done" if run.metrics else "damaged"
+        elif not (tried and (run.failure or folder.exists())):
             continue
         yield run
 
@@ -125,7 +130,9 @@ def _failure_of_format_1(folder: Path) -> str | None:
 def _whole_metrics(folder: Path) -> dict[str, Any] | None:
     results, metrics = Results(folder), read_json(folder / "metrics.json")
     if results.ledger():
-        return metrics if results.owns(*REPORTED) else None
+        # A model that was deleted to save room leaves the figures as they were.
+        models = [path.name for path in folder.glob(MODEL_FILE)]
+        return metrics if results.owns(*REPORTED, *models) else None
     readable = read_json(folder / "view.json") and (folder / "confusion.png").is_file()
     return metrics if readable and "data_digest" in metrics else None
 

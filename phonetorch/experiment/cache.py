@@ -13,12 +13,13 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from phonetorch.classifiers.speech import Recall
 from phonetorch.core.files import SCRATCH_PREFIX
 from phonetorch.core.stage import Stage
+from phonetorch.core.targets import dotted_name
 from phonetorch.core.tensor_files import State, keep, kept, read_metadata
 from phonetorch.data.audio.sounds import Arrays
 from phonetorch.experiment.code import class_digest, package_digest
+from phonetorch.features.store import Recall
 
 ENTRY = re.compile(r"[0-9a-f]{40}\.(safetensors|checked\.ckpt)")
 # A scratch file this old belongs to a job that died.
@@ -29,6 +30,8 @@ def digest(*parts: Any) -> str:
     """A name for tensors and plain data."""
 
     def by_content(tensor: Any) -> Any:
+        if isinstance(tensor, type):
+            return dotted_name(tensor)
         array = tensor.cpu().contiguous().numpy() if isinstance(tensor, torch.Tensor) else tensor
         return [str(array.dtype), array.shape, hashlib.sha1(array.data).hexdigest()]
 
@@ -38,8 +41,8 @@ def digest(*parts: Any) -> str:
 class Cache:
     """Safe to share between processes. A cache that cannot be written is simply not used."""
 
-    def __init__(self, folder: Path, gigabytes: float) -> None:
-        self.folder, self.limit = folder, gigabytes * 1e9
+    def __init__(self, folder: Path, gigabytes: float, launch: str = "") -> None:
+        self.folder, self.limit, self.launch = folder, gigabytes * 1e9, launch
         # The time spent on results that runs share, whether computed or recalled.
         self.seconds = 0.0
 
@@ -48,7 +51,7 @@ class Cache:
 
         def recall(stage: Stage, key: Any, compute: Callable[[], State]) -> State:
             began = time.perf_counter()
-            code = package_digest(), class_digest(type(stage))
+            code = package_digest(), class_digest(type(stage), self.launch)
             name = digest(code, audio, stage.describe(), stage.device.type, key)
             state = self.fetch(name, compute)
             self.seconds += time.perf_counter() - began

@@ -5,9 +5,8 @@ import io
 import pickle
 import sys
 import sysconfig
-import uuid
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -31,17 +30,23 @@ def package_digest() -> str:
     return hashlib.sha1(b"".join(map(Path.read_bytes, files)) + str(versions).encode()).hexdigest()
 
 
-def class_digest(kind: type) -> str:
+def class_digest(kind: Any, launch: str) -> str:
     """Changes with a class's code as it is loaded, and with all that the code refers to.
 
     A file's digest would not do: a notebook has none, and a file can be edited after its import.
-    What cannot be told apart from an edited twin gets a new digest each time, and is never reused.
+    It is taken once in a launch of a command, since running the code can change what it refers to.
+    What cannot be told from an edited twin is named for the launch, and so never reused after it.
     """
+    return _digest(kind, launch)
+
+
+@lru_cache
+def _digest(kind: Any, launch: str) -> str:
     buffer = io.BytesIO()
     try:
         _Describer(buffer, kind.__module__.partition(".")[0]).dump(kind)
     except Exception:
-        return uuid.uuid4().hex
+        return launch
     return hashlib.sha1(buffer.getvalue()).hexdigest()
 
 

@@ -2,18 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Any
 
+from phonetorch.core.process import import_named
 from phonetorch.core.registry import STAGES
-from phonetorch.core.settings import NonNegative, Rate, Whole, between, check_fields, construct
-
-
-@dataclass(frozen=True)
-class TrainerConfig:
-    devices: Annotated[int, between(1, 64)] = 1
-
-    def __post_init__(self) -> None:
-        check_fields(self, "trainer")
+from phonetorch.core.settings import NonNegative, Rate, Whole, check_fields, construct
+from phonetorch.core.targets import map_targets
 
 
 @dataclass(frozen=True)
@@ -33,11 +27,15 @@ class Config:
     transform: dict[str, Any]
     model: dict[str, Any]
     classifier: dict[str, Any]
+    task: str = "classify"
     title: str | None = None
     seed: Whole = 0
     device: str = "auto"
     sample_rate: Rate | None = None
-    trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    trainer: dict[str, Any] | None = None
+    callbacks: dict[str, Any] | None = None
+    logger: dict[str, Any] | None = None
+    search: dict[str, Any] | None = None
     cache: CacheConfig = field(default_factory=CacheConfig)
 
     def __post_init__(self) -> None:
@@ -45,19 +43,16 @@ class Config:
 
     @staticmethod
     def of(settings: Mapping[str, Any]) -> "Config":
-        sections = {
-            name: construct(kind, settings[name], name)
-            for name, kind in (("trainer", TrainerConfig), ("cache", CacheConfig))
-            if isinstance(settings.get(name), Mapping)
-        }
-        config: Config = construct(Config, {**settings, **sections}, "")
+        if isinstance(settings.get("cache"), Mapping):
+            settings = {**settings, "cache": construct(CacheConfig, settings["cache"], "cache")}
+        config: Config = construct(Config, settings, "")
         return config
 
     def description(self, sample_rate: int) -> dict[str, Any]:
         """The classifier, as `registry.build` takes it."""
         stages = {group: getattr(self, group) for group in STAGES}
         stages["features"] = {"sample_rate": sample_rate} | self.features
-        return self.classifier | stages
+        return map_targets(self.classifier | stages, import_named)
 
 
 def flatten(description: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

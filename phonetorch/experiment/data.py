@@ -33,7 +33,8 @@ class Applying:
 
 
 SPLITTING = [field.name for field in fields(Splitting)]
-READING = [field.name for field in fields(Options)]
+# Whether recordings without segments are wanted follows from the task.
+READING = [field.name for field in fields(Options) if field.name != "unlabelled"]
 OTHER = ["name", "root", *(field.name for field in fields(Applying))]
 
 

@@ -1,7 +1,6 @@
-"""All that a run is made from besides its settings, and the digests that tell when it changes."""
+"""A run's corpus, split and features, and the digests that tell when they change."""
 
 import json
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -10,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from phonetorch.classifiers import Classifier, Hierarchy, Speech
-from phonetorch.core import files, registry
-from phonetorch.data import read_corpus, trees
+from phonetorch.classifiers import SegmentView
+from phonetorch.core import files
+from phonetorch.data import read_corpus
 from phonetorch.data.audio.sounds import listened, sounds_of
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Plan
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.cache import Cache, digest
-from phonetorch.experiment.code import class_digest, package_digest
 from phonetorch.training.speaker_ranking import SpeakerRanking
 
 
@@ -50,10 +48,10 @@ class Dataset:
         return data_settings.splitting(self.data).plan(self.corpus, SpeakerRanking(self.corpus))
 
     @cached_property
-    def speech(self) -> Speech:
+    def segments(self) -> SegmentView:
         utterances = self.corpus.utterances
         audio = digest([sound.name for sound in sounds_of(utterances)])
-        return Speech(utterances, self.cache.bound_to(audio))
+        return SegmentView.of(utterances, self.cache.bound_to(audio))
 
     @cached_property
     def files_digest(self) -> str:
@@ -69,49 +67,25 @@ class Dataset:
         labels = [(u.speaker, u.split, u.metadata, u.segments, u.context) for u in utterances]
         return digest(self.files_digest, labels, self.data)
 
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The digest of each thing that the data settings only name."""
+        given = json.loads(self.given)
+        maps = (name for name in ("map", "score_map") if given.get(name))
+        return {
+            f"corpus {self.labelled.root} {self.data['annotations']}": self.files_digest,
+            f"data {self.given}": self.digest,
+            **{f"map {given[name]}": digest(self.data[name]) for name in maps},
+        }
 
-def _read(given: str, cache_folder: Path, gigabytes: float, launch: str | None) -> Dataset:
+
+def read_dataset(given: str, cache_folder: Path, gigabytes: float, launch: str) -> Dataset:
     data = data_settings.settled(json.loads(given), cache_folder)
     data_settings.splitting(data)
     corpus = read_corpus(data["root"], **data_settings.reading(data))
     data_settings.announce(corpus)
-    return Dataset(given, data, corpus, Cache(cache_folder, gigabytes))
+    return Dataset(given, data, corpus, Cache(cache_folder, gigabytes, launch))
 
 
-_shared = lru_cache(maxsize=1)(_read)
-
-
-def load_dataset(given: str, cache_folder: Path, gigabytes: float, launch: str | None) -> Dataset:
-    """The cells of one launch of a sweep share their corpus and features in memory."""
-    return (_shared if launch else _read)(given, cache_folder, gigabytes, launch)
-
-
-def inputs_of(classifier: Classifier, dataset: Dataset) -> dict[str, str]:
-    """The digest of each thing that decides a run's result and that its settings only name.
-
-    A tree's file is read into the classifier here, so that the run uses what was digested.
-    """
-    inputs = {
-        "code": package_digest(),
-        f"corpus {dataset.labelled.root} {dataset.data['annotations']}": dataset.files_digest,
-        f"data {dataset.given}": dataset.digest,
-    }
-    stages = list(classifier.pipelines())
-    if isinstance(classifier, Hierarchy):
-        stages = [classifier.branch("classifier.nodes", own) for own in classifier.nodes.values()]
-        if isinstance(classifier.tree, str) and classifier.tree != "learned":
-            name, classifier.tree = classifier.tree, trees.load(classifier.tree)
-            inputs[f"tree {name}"] = digest(json.dumps(classifier.tree))
-    for part in (classifier, *stages):
-        inputs.update(_stage_inputs(part))
-    return inputs
-
-
-def _stage_inputs(classifier: Classifier) -> Iterator[tuple[str, str]]:
-    for stage in (classifier, *(getattr(classifier, group) for group in registry.STAGES)):
-        name = registry.name_of(stage.group, type(stage))
-        if isinstance(registry.TABLE[stage.group][name], type):
-            yield f"{stage.group} {name}", class_digest(type(stage))
-    if source := getattr(classifier.features, "source", None):
-        # A hub's revision is a setting, which a sweep may vary. A folder's is its content.
-        yield f"encoder {source.name} {source.hub_revision}", source.revision
+# The cells of one launch of a sweep share their corpus and features in memory.
+shared_dataset = lru_cache(maxsize=1)(read_dataset)

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from phonetorch import artifact
-from phonetorch.classifiers import Classifier, Speech
+from phonetorch.classifiers import Classifier, SegmentView
 from phonetorch.classifiers.provenance import is_training_corpus, own_data, reading_of
 from phonetorch.core.errors import InputError, listing
 from phonetorch.core.files import write_json, write_text
 from phonetorch.core.folders import Results
 from phonetorch.data import read_corpus
+from phonetorch.data.audio.fingerprints import SHORTEST_CUT_SECONDS
 from phonetorch.data.audio.sounds import listened, sounds_of
 from phonetorch.data.labels import label_mapper
 from phonetorch.data.limits import check_classes
@@ -28,10 +29,9 @@ log = logging.getLogger("phonetorch")
 
 
 def evaluate(
-    run: str,
+    classifier: Classifier,
     changes: Mapping[str, Any],
     folder: Path,
-    device: str = "auto",
     texts: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Score the model on its own test set or, given `changes` to its data settings, another.
@@ -39,7 +39,6 @@ def evaluate(
     Args:
         texts: Further files for the folder, by name.
     """
-    classifier = artifact.load(run, device)
     _refuse_run(folder)
     data, same = _data(classifier, changes)
     options = data_settings.applying(data)
@@ -57,7 +56,11 @@ def evaluate(
         log.info("  %s.", note)
         rows, corpus = rows[~heard], replace(corpus, notes=(*corpus.notes, note))
     corpus, rows = _narrowed(corpus, rows)
-    speech = Speech(classifier.prepare(corpus.utterances, options.narrow_band))
+    if short := sum(u.duration < SHORTEST_CUT_SECONDS for u in corpus.utterances):
+        note = f"Files too short to tell if they were cut from training ones ({short:,})"
+        log.info("  %s.", note)
+        corpus = replace(corpus, notes=(*corpus.notes, note))
+    speech = SegmentView.of(classifier.prepare(corpus.utterances, options.narrow_band))
     predictions, _ = predict(classifier, corpus, speech, rows, label_mapper(options.score_map))
 
     # A model whose own speakers were unknown cannot tell whom it has heard.
@@ -75,7 +78,7 @@ def evaluate(
         _refuse_run(folder)
         metrics = write_results(draft, predictions, method, independent, classifier.device)
         metrics |= {"heard_in_training": bool(heard.all()), "speakers_known": known}
-        metrics |= {"unnamed_model": unsure}
+        metrics |= {"unnamed_model": unsure, "task": classifier.task}
         write_json(draft / "metrics.json", metrics)
         for name, text in (texts or {}).items():
             write_text(draft / name, text)

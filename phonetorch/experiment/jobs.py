@@ -7,28 +7,33 @@ import shlex
 import time
 import traceback
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Self
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+import phonetorch
 from phonetorch.core import console, registry
-from phonetorch.core.errors import InputError, refuse
-from phonetorch.core.folders import Results
+from phonetorch.core.errors import InputError
+from phonetorch.core.process import importing_from_here
+from phonetorch.core.targets import targets
 from phonetorch.evaluation.journal import Journal
-from phonetorch.experiment.launch import CONF, launch, plain
+from phonetorch.experiment.launch import CONF, plain, start_hydra
+from phonetorch.experiment.sweep_folder import SweepFolder
+from phonetorch.training.arguments import COSMETIC
 
 # Settings that change how a result is reached, and not the result.
-INCIDENTAL = ("cache", "device", "trainer", "hydra")
-MULTIRUN = "multirun.yaml"
+INCIDENTAL = ("cache", "device", "logger", "search", "hydra")
 log = logging.getLogger("phonetorch")
 
 
 def _identity(config: DictConfig, ignored: tuple[str, ...] = ()) -> str:
     settings = {key: config[key] for key in config if key not in (*INCIDENTAL, *ignored)}
+    if isinstance(trainer := settings.get("trainer"), DictConfig):
+        settings["trainer"] = {k: v for k, v in trainer.items() if k not in COSMETIC}
     text = json.dumps(
         settings, sort_keys=True, default=lambda x: OmegaConf.to_container(x, resolve=True)
     )
@@ -44,55 +49,44 @@ def _folder_name(*, _root_: DictConfig) -> str:
 OmegaConf.register_new_resolver("run_name", _folder_name, replace=True)
 
 
-class SweepFolder(Callback):
-    """Tells `train_command` where the sweep lies, and keeps Hydra from overwriting a file there.
+@dataclass(frozen=True)
+class Launch:
+    """One `train` command. A launcher may send it to another process with each job.
 
-    Hydra saves multirun.yaml next, before it has checked the command.
+    Attributes:
+        name: Those of later launches sort later.
+        table: The registry's, since another process lacks the user's own stages.
+        trial: In a search, the number of the present trial.
     """
 
-    current: ClassVar[Path | None] = None
-    earlier: ClassVar[bytes | None] = None
-
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        SweepFolder.current = folder = Path(config.hydra.sweep.dir).absolute()
-        results = Results(folder, "command")
-        SweepFolder.earlier = (folder / MULTIRUN).read_bytes() if results.owns(MULTIRUN) else None
-        results.vacate([MULTIRUN])
+    name: str
+    command: str
+    table: dict[str, Any]
+    trial: int | None = None
 
     @classmethod
-    def settle(cls, launch: str) -> None:
-        """Enter Hydra's file in the ledger or, if no cell was tried, put the one before it back."""
-        if cls.current is None or not (path := cls.current / MULTIRUN).is_file():
-            return
-        tried = any(a["launch"] == launch for a in Journal(cls.current).attempts().values())
-        results = Results(cls.current, "command")
-        with results.locked(), results.drafted(keep_earlier=False) as draft:
-            path.replace(draft / MULTIRUN)
-            if cls.earlier and not tried:
-                (draft / MULTIRUN).write_bytes(cls.earlier)
+    def of(cls, arguments: list[str]) -> Self:
+        name = f"{time.time_ns()}-{uuid.uuid4().hex}"
+        return cls(name, shlex.join(["phonetorch", "train", *arguments]), registry.TABLE)
 
+    def run(self, arguments: list[str]) -> Path | None:
+        """Returns the sweep's folder, if it was a sweep."""
+        SweepFolder.current = None
+        try:
+            start_hydra("train", self._job, arguments)
+        finally:
+            SweepFolder.settle(self.name)
+        return SweepFolder.current
 
-def train_command(arguments: list[str]) -> None:
-    name = f"{time.time_ns()}-{uuid.uuid4().hex}"
-    command, table = shlex.join(["phonetorch", "train", *arguments]), registry.TABLE
-
-    def task(config: DictConfig) -> None:
-        # A launcher may run this in another process, which lacks the user's own stages.
-        registry.TABLE.update(table)
+    def _job(self, config: DictConfig) -> None:
+        registry.TABLE.update(self.table)
+        if config.get("search") and self.trial is None:
+            raise InputError("A search is asked for on the command line: add search=optuna.")
         if HydraConfig.get().mode == RunMode.MULTIRUN:
-            _cell(config, name, command)
+            with console.speaking(), importing_from_here():
+                _cell(config, self)
         else:
-            _single(config)
-
-    SweepFolder.current = None
-    try:
-        launch("train", task, arguments)
-    finally:
-        SweepFolder.settle(name)
-    if SweepFolder.current:
-        from phonetorch.reporting.report import report
-
-        refuse(report(SweepFolder.current, name))
+            _single(config, self)
 
 
 def _hydra_files(config: DictConfig) -> dict[str, str]:
@@ -108,18 +102,19 @@ def _folder() -> Path:
     return Path(HydraConfig.get().runtime.output_dir)
 
 
-def _single(config: DictConfig) -> None:
+def _single(config: DictConfig, launch: Launch) -> None:
     from phonetorch.experiment.train import train
 
-    folder = _folder()
+    folder, settings = _folder(), plain(config)
     try:
-        metrics = train(plain(config), folder, _hydra_files(config))
+        metrics = train(settings, folder, _hydra_files(config), launch.name)
     except KeyboardInterrupt:
         log.info("Run the same command again to resume.")
         raise
-    _conclude(
-        metrics, f"phonetorch predict {shlex.quote(str(_nearby(folder)))} RECORDINGS --out FOLDER"
-    )
+    nets = targets([settings["model"], settings["classifier"]])
+    flags = [word for net in nets for word in ("--net", net)]
+    following = ["predict", str(_nearby(folder)), "RECORDINGS", "--out", "FOLDER", *flags]
+    _conclude(metrics, f"phonetorch {shlex.join(following)}")
 
 
 def _nearby(folder: Path) -> Path:
@@ -134,77 +129,75 @@ def _conclude(metrics: dict[str, Any], following: str | None = None) -> None:
     print("", *(f"{heading:<15}{text}" for heading, text in lines), sep="\n")
 
 
-def _cell(config: DictConfig, launch: str, command: str) -> None:
+def _cell(config: DictConfig, launch: Launch) -> None:
     """One job of a sweep. Its failure is written down, and stops no other."""
     import torch
 
     from phonetorch.experiment.train import train
 
-    console.start()
     hydra, folder, settings = HydraConfig.get(), _folder(), plain(config)
-    groups = ("data", "classifier", *registry.STAGES)
-    choices = {"title": settings.get("title")} | {g: hydra.runtime.choices[g] for g in groups}
+    record, journal = _record(config, launch), Journal(folder.parent)
+    journal.note_attempt(folder.name, launch.name, record)
+    texts = _hydra_files(config) | {"run.json": json.dumps(record, indent=1, ensure_ascii=False)}
+    side_by_side = "joblib" in hydra.launcher._target_
+    if settings["device"] == "auto" and side_by_side and torch.cuda.is_available():
+        settings["device"] = f"cuda:{int(hydra.job.num) % torch.cuda.device_count()}"
+    try:
+        metrics = train(settings, folder, texts, launch.name, journal)
+        if launch.trial is None:
+            log.info("%5.1f%%  %s", 100 * metrics["accuracy"], folder.name)
+    except Exception as error:
+        failure = console.message(error) or traceback.format_exc()
+        journal.note_attempt(folder.name, launch.name, record, failure.strip())
+        log.info("failed  %s", folder.name)
+
+
+def _record(config: DictConfig, launch: Launch) -> dict[str, Any]:
+    """What a report needs to know of how a cell was asked for."""
+    hydra, settings = HydraConfig.get(), plain(config)
+    chosen = hydra.runtime.choices
+    preset = None if chosen["cell"] else chosen["experiment"]
+    choices = {"title": settings.get("title") or preset}
+    choices |= {group: chosen[group] for group in ("data", "classifier", *registry.STAGES)}
+    choices["model"] = str(choices["model"]).removeprefix("kocsor_")
+
     given = (override.lstrip("+").partition("=") for override in hydra.overrides.task)
     skipped = ("cell", "experiment", "launcher", "seed", *INCIDENTAL)
     overrides = {
         key: value.replace("'", "")
         for key, _, value in given
-        if key not in choices and key.split(".")[0] not in skipped
+        if key not in choices
+        and key.split(".")[0] not in skipped
+        and key.removeprefix("trainer.") not in COSMETIC
     }
-    if (
-        not choices["title"]
-        and "experiment" in hydra.runtime.choices
-        and not hydra.runtime.choices["cell"]
-    ):
-        choices["title"] = hydra.runtime.choices["experiment"]
-    choices["model"] = str(choices["model"]).removeprefix("kocsor_")
-    record = {
+    return {
         "cell": _identity(config, ("seed",)),
-        "number": int(hydra.job.num),
-        "command": command,
+        "number": int(hydra.job.num) if launch.trial is None else launch.trial,
+        "command": launch.command,
         "choices": choices,
         "overrides": overrides,
-        "settings": dict(settings),
+        "settings": settings,
     }
-    journal = Journal(folder.parent)
-    journal.note_attempt(folder.name, launch, record)
-    texts = _hydra_files(config) | {"run.json": json.dumps(record, indent=1, ensure_ascii=False)}
-    if (
-        settings["device"] == "auto"
-        and "joblib" in hydra.launcher._target_
-        and torch.cuda.is_available()
-    ):
-        settings["device"] = f"cuda:{int(hydra.job.num) % torch.cuda.device_count()}"
-    try:
-        metrics = train(settings, folder, texts, (journal, launch))
-        log.info("%5.1f%%  %s", 100 * metrics["accuracy"], folder.name)
-    except Exception as error:
-        failure = console.message(error) or traceback.format_exc()
-        journal.note_attempt(folder.name, launch, record, failure.strip())
-        log.info("failed  %s", folder.name)
 
 
-def evaluate_command(arguments: list[str]) -> None:
-    def task(config: DictConfig) -> None:
-        from phonetorch.experiment.evaluate import evaluate
+def evaluation_job(config: DictConfig) -> None:
+    from phonetorch.experiment.evaluate import evaluate
 
-        settings = plain(config)
-        for name in settings.keys() - {"run", "device", "data"}:
-            raise InputError(
-                f"evaluate takes run, device and data settings. {name} is none of them."
-            )
-        if not settings["run"]:
-            raise InputError("Name the run to evaluate: run=FOLDER.")
-        given = {o.lstrip("+").partition("=")[0] for o in HydraConfig.get().overrides.task}
-        defaults = plain(OmegaConf.load(CONF / "data" / "default.yaml"))
-        changes = {
-            name: value
-            for name, value in settings["data"].items()
-            if f"data.{name}" in given or value != defaults.get(name)
-        }
-        if given & {"data"} and not changes:
-            changes = {"root": None}
-        run, device = str(settings["run"]), str(settings["device"])
-        _conclude(evaluate(run, changes, _folder(), device, _hydra_files(config)))
-
-    launch("evaluate", task, arguments)
+    settings = plain(config)
+    for name in settings.keys() - {"run", "net", "device", "data"}:
+        raise InputError(
+            f"evaluate takes run, net, device and data settings. {name} is none of them."
+        )
+    if not settings["run"]:
+        raise InputError("Name the run to evaluate: run=FOLDER.")
+    given = {o.lstrip("+").partition("=")[0] for o in HydraConfig.get().overrides.task}
+    defaults = plain(OmegaConf.load(CONF / "data" / "default.yaml"))
+    changes = {
+        name: value
+        for name, value in settings["data"].items()
+        if f"data.{name}" in given or value != defaults.get(name)
+    }
+    if given & {"data"} and not changes:
+        changes = {"root": None}
+    classifier = phonetorch.load(str(settings["run"]), str(settings["device"]), settings["net"])
+    _conclude(evaluate(classifier, changes, _folder(), _hydra_files(config)))

@@ -15,6 +15,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from phonetorch.core.errors import InputError, alternatives, listing
+from phonetorch.core.process import undisturbed
 from phonetorch.core.registry import TABLE
 from phonetorch.data.yaml_files import read_yaml
 from phonetorch.experiment.overrides import for_hydra
@@ -26,7 +27,7 @@ CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "co
 TABLES = {"kocsor": ("model", "transform"), "amami": ("features", "classifier")}
 
 
-def launch(name: str, task: Callable[[DictConfig], None], arguments: list[str]) -> None:
+def start_hydra(name: str, task: Callable[[DictConfig], None], arguments: list[str]) -> None:
     given = dict(argument.partition("=")[::2] for argument in arguments)
     sweeping = bool({"-m", "--multirun"} & given.keys()) or given.get("experiment") in TABLES
     _check_presets(given)
@@ -48,9 +49,10 @@ def launch(name: str, task: Callable[[DictConfig], None], arguments: list[str]) 
             errors.append(error)
 
     # Hydra would print an error itself, with a traceback or a preamble.
-    os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        hydra.main(str(CONF), name, version_base="1.3")(guarded)()
+        with undisturbed():
+            os.environ["HYDRA_FULL_ERROR"] = "1"
+            hydra.main(str(CONF), name, version_base="1.3")(guarded)()
         if errors:
             raise errors[0]
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
@@ -81,7 +83,7 @@ def _check_presets(given: dict[str, str]) -> None:
                 f"experiment={table} sets {listing(clash)} in each cell. Choose cells with "
                 f"cell={table}/NAME, or sweep without the preset."
             )
-    for group in (*TABLE, "data", "experiment", "cell", "launcher"):
+    for group in (*TABLE, "data", "experiment", "cell", "launcher", "trainer"):
         if "null" in given.get(group, "").split(","):
             raise InputError(f"{group}=null is no choice. Leave it out for the default.")
     if any("glob(" in given.get(group, "") for group in ("experiment", "cell")):
@@ -116,7 +118,9 @@ def _explain(error: Exception, name: str) -> str:
         )
     if mistyped := re.match(r"Could not override '([^']+)'", text):
         if name == "evaluate":
-            return f"evaluate takes run, device and data settings. {mistyped[1]} is none of them."
+            return (
+                f"evaluate takes run, net, device and data settings. {mistyped[1]} is none of them."
+            )
         top = OmegaConf.load(CONF / f"{name}.yaml")
         known = {str(key) for key in top} | {p.name for p in CONF.iterdir() if p.is_dir()}
         known |= {f"{k!s}.{s!s}" for k, v in top.items() if isinstance(v, DictConfig) for s in v}  # type: ignore[union-attr]
@@ -124,6 +128,8 @@ def _explain(error: Exception, name: str) -> str:
         return f"{mistyped[1]} is not a setting. {alternatives(mistyped[1], known)}"
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key}: to Hydra, ??? means a value that is missing. Give one."
+    if "support sweep type" in text:
+        return "An interval needs a search to choose values in it. Add search=optuna."
     if "Ambiguous value for argument" in text:
         return f"{text.splitlines()[0]}. To try each value in turn, add -m."
     return text.split("\n\n")[0].split("\n    full_key")[0]

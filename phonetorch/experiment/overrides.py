@@ -16,8 +16,8 @@ PATHS = {"data.root", "data.annotations", "run", "cache.dir", "features.encoder"
 TEXTS = {"data.tier", "data.speaker_pattern", "data.split_by", "features.revision", "title"}
 MAPS = {"data.map", "data.score_map"}
 LISTS = {"data.keep", "data.drop", "data.unknown", "data.train", "data.test", "data.dialects"}
-# Every setting of a stage can be given, whether or not its YAML file lists it.
-OPEN = re.compile(r"(features|pooling|transform|model|classifier|data)\.")
+# Every setting of a stage or of Lightning can be given, whether or not its YAML file lists it.
+OPEN = re.compile(r"(features|pooling|transform|model|classifier|data|trainer|callbacks|logger)\.")
 
 ITEM = r"""\s*(?:"[^"]*"|'[^']*')\s*(?=,|$)|"""
 

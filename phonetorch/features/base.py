@@ -10,12 +10,15 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.settings import Rate
 from phonetorch.core.stage import Stage, as_float32
 from phonetorch.features.deltas import with_deltas
-from phonetorch.ops.device import budget
+from phonetorch.features.normalization import less_recording_means
+from phonetorch.ops.device import budget, exact_float32
 from phonetorch.ops.runs import starts_of
 from phonetorch.ops.threads import ordered_map, shared_cores
 
 # A recording is the consecutive pieces of its waveform.
 Recordings = Iterable[Iterable[Tensor]]
+# A last axis this short holds channels, not samples.
+MOST_CHANNELS = 8
 
 
 class FrontEnd(Stage):
@@ -45,6 +48,10 @@ class FrontEnd(Stage):
         raise NotImplementedError
 
     @property
+    def frame_rate(self) -> float:
+        return self.input_rate / self.step
+
+    @property
     def reach(self) -> tuple[int, int]:
         """How many samples a frame needs before its centre, and from its centre on."""
         raise NotImplementedError
@@ -61,19 +68,17 @@ class FrontEnd(Stage):
                 'alone do not tell. Call a classifier, or use normalize="recording".'
             )
         waveforms = as_float32(waveforms, self.device)
-        if waveforms.ndim > 1 and waveforms.shape[-1] <= 8 < waveforms.shape[-2]:
+        if waveforms.ndim > 1 and waveforms.shape[-1] <= MOST_CHANNELS < waveforms.shape[-2]:
             raise InputError(
                 f"Expected (batch, samples), got {tuple(waveforms.shape)}: transpose it."
             )
         rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
         values, lengths = self.stream([row] for row in rows)
         if self.normalize == "recording":
-            values = values.view(len(rows), -1, values.shape[1])
-            values = (values - values.mean(1, keepdim=True)).flatten(0, 1)
+            values = less_recording_means(values, lengths)
         values = with_deltas(values, lengths, self.deltas or 0)
         return values.view(*waveforms.shape[:-1], -1, values.shape[1])
 
-    @torch.no_grad()
     def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
         """Static frames of all recordings, packed, and each recording's number of frames.
 
@@ -98,11 +103,14 @@ class FrontEnd(Stage):
 
         frames = budget(self.device).front_end_frames
         signals = blocks(laid_out(), frames * step, before + after, self.device)
-        if budget(self.device).threads:
-            with shared_cores() as workers:
-                parts = list(ordered_map(self.analyse, signals, workers))
-        else:
-            parts = list(map(self.analyse, signals))
+        with exact_float32():
+            if budget(self.device).threads:
+                # A thread does not inherit this mode.
+                analyse = torch.set_grad_enabled(torch.is_grad_enabled())(self.analyse)
+                with shared_cores() as workers:
+                    parts = list(ordered_map(analyse, signals, workers))
+            else:
+                parts = list(map(self.analyse, signals))
         lengths = torch.tensor(counts, device=self.device)
         kept = torch.repeat_interleave(starts_of(torch.full_like(lengths, gap)), lengths)
         kept += torch.arange(len(kept), device=self.device)

@@ -23,6 +23,11 @@ class DWT(Spectral):
         levels: How often the lowest band is halved.
         splits: How often each octave is halved again, down to the width of the lowest band.
             0 gives the plain wavelet transform, with one band an octave.
+
+    Example:
+        >>> import torch
+        >>> DWT(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 32])
     """
 
     moments: Annotated[int, between(1, 38)] = 12

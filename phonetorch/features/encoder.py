@@ -1,7 +1,8 @@
 """Finding, loading and running an encoder through transformers."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from phonetorch.core.errors import InputError
 from phonetorch.core.files import digest
+from phonetorch.core.process import undisturbed
 from phonetorch.features.convolutions import Convolutions
 from phonetorch.ops.products import FastLinear
 
@@ -33,16 +35,27 @@ class Source:
         return None if Path(self.name).is_dir() else self.revision
 
 
-def _transformers() -> Any:
+@contextmanager
+def _transformers() -> Iterator[Any]:
+    """The library, silent for as long as the block runs."""
     try:
-        import transformers
+        with undisturbed():
+            import transformers
     except ImportError:
         raise InputError(
             'features=pretrained needs an extra. In your clone: pip install ".[pretrained]"'
         ) from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
+    logs = transformers.logging
+    verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        with undisturbed():
+            yield transformers
+    finally:
+        logs.set_verbosity(verbosity)
+        if bars:
+            logs.enable_progress_bar()
 
 
 def locate(name: str, revision: str | None, layers: Sequence[int]) -> Source:
@@ -61,7 +74,11 @@ def locate(name: str, revision: str | None, layers: Sequence[int]) -> Source:
 
 @lru_cache
 def _configure(name: str, revision: str | None) -> Source:
-    transformers = _transformers()
+    with _transformers() as transformers:
+        return _read_configuration(transformers, name, revision)
+
+
+def _read_configuration(transformers: Any, name: str, revision: str | None) -> Source:
     local = Path(name).is_dir()
     try:
         if not local:
@@ -84,8 +101,8 @@ def _configure(name: str, revision: str | None) -> Source:
 def _load(source: Source, depth: int, device: torch.device) -> Any:
     """The encoder without the layers above `depth`."""
     try:
-        with torch.random.fork_rng(devices=[]):
-            network = _transformers().AutoModel.from_pretrained(
+        with torch.random.fork_rng(devices=[]), _transformers() as transformers:
+            network = transformers.AutoModel.from_pretrained(
                 source.name,
                 revision=source.hub_revision,
                 num_hidden_layers=depth,
@@ -98,7 +115,7 @@ def _load(source: Source, depth: int, device: torch.device) -> Any:
             module.__class__ = FastLinear
     if device.type == "cpu":
         network.feature_extractor = Convolutions(network.feature_extractor.conv_layers)
-    return network.to(device).eval()
+    return network.to(device).eval().requires_grad_(False)
 
 
 def encode(source: Source, signal: Tensor, layers: Sequence[int]) -> Tensor:

@@ -19,6 +19,7 @@ from phonetorch.ops.threads import MOST_WORKERS, ordered_map
 SECONDS_A_TASK = 60
 
 
+@torch.no_grad()
 def extract(
     front_end: FrontEnd, utterances: Sequence[Utterance], narrow: bool = False
 ) -> tuple[Tensor, Tensor]:
@@ -34,7 +35,7 @@ def extract(
 
     def decode(utterance: Utterance) -> Iterable[Tensor]:
         try:
-            recording = Recording(utterance.audio, utterance.channel)
+            recording = Recording(utterance)
         except InputError as error:
             problems.append(str(error))
             return []

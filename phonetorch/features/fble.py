@@ -9,7 +9,13 @@ from phonetorch.features.spectral import Spectral
 
 
 class FBLE(Spectral):
-    """Log energies of triangular filters, evenly spaced in Bark from 0 Hz to Nyquist."""
+    """Log energies of triangular filters, evenly spaced in Bark from 0 Hz to Nyquist.
+
+    Example:
+        >>> import torch
+        >>> FBLE(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 24])
+    """
 
     bands: Size = 24
 

@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+# As a share of the frame's energy.
+LEAST_RESIDUAL = 1e-7
+
 
 def levinson(autocorrelation: Tensor) -> tuple[Tensor, Tensor]:
     """Solve for the linear predictor of every frame at once.
@@ -15,30 +18,28 @@ def levinson(autocorrelation: Tensor) -> tuple[Tensor, Tensor]:
     """
     order = len(autocorrelation) - 1
     backwards = autocorrelation.flip(0)
-    a = torch.zeros_like(autocorrelation[1:])
-    error, least = autocorrelation[0].clone(), 1e-7 * autocorrelation[0]
+    a, error = autocorrelation[:0], autocorrelation[0]
+    least = LEAST_RESIDUAL * error
     for i in range(order):
-        explained = (a[:i] * backwards[order - i : order]).sum(0)
-        k = (autocorrelation[i + 1] - explained).div_(error)
+        explained = (a * backwards[order - i : order]).sum(0)
+        k = (autocorrelation[i + 1] - explained) / error
         # Once a pure tone is fully predicted, what is left is rounding, and k can pass 1.
-        k.masked_fill_(k.abs() >= 1, 0)
-        a[:i].addcmul_(a[:i].flip(0), k, value=-1)
-        a[i] = k
-        error.addcmul_(error, k * k, value=-1).clamp_(min=least)
+        k = k.masked_fill(k.abs() >= 1, 0)
+        a = torch.cat([torch.addcmul(a, a.flip(0), k, value=-1), k[None]])
+        error = torch.addcmul(error, error, k * k, value=-1).maximum(least)
     return a, error
 
 
 def cepstrum(a: Tensor, error: Tensor, count: int) -> Tensor:
     """The first `count` cepstral coefficients of the all-pole model. c0 is the log residual."""
-    a = torch.nn.functional.pad(a, (0, 0, 0, max(count - 1 - len(a), 0)))
-    backwards = a.flip(0)
-    # The recursion is plainest on n times c[n].
-    scaled = a.new_empty(count, a.shape[1])
-    scaled[0] = error.log()
-    for n in range(1, count):
-        earlier = (scaled[1:n] * backwards[len(a) - n + 1 :]).sum(0)
-        torch.add(earlier, a[n - 1], alpha=n, out=scaled[n])
-    return scaled.div_(torch.arange(count, device=a.device).clamp_(min=1)[:, None])
+    a = torch.nn.functional.pad(a, (0, 0, 0, count - 1 - len(a)))
+    numbers = torch.arange(count, device=a.device)[:, None]
+    # The recursion is plainest on n times c[n]. Each of those adds its part to all later ones.
+    pending, scaled = a * numbers[1:], [error.log()]
+    while len(pending):
+        scaled.append(pending[0])
+        pending = torch.addcmul(pending[1:], a[: len(pending) - 1], pending[0])
+    return torch.stack(scaled).div_(numbers.clamp(min=1))
 
 
 def lag_weights(points: int, order: int) -> Tensor:

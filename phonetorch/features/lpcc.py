@@ -11,7 +11,13 @@ CONDITIONING = 1e-6
 
 
 class LPCC(Spectral):
-    """Cepstra, c0 included, of an all-pole model fitted by the autocorrelation method."""
+    """Cepstra, c0 included, of an all-pole model fitted by the autocorrelation method.
+
+    Example:
+        >>> import torch
+        >>> LPCC(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 17])
+    """
 
     window: Positive = 0.03
     order: Size = 16

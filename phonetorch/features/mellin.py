@@ -14,6 +14,8 @@ from phonetorch.features.spectral import Spectral
 
 ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256
+# Keeps the gradient of a magnitude finite on digital silence.
+TINY = 1e-20
 
 
 class Mellin(Spectral):
@@ -65,7 +67,7 @@ class Mellin(Spectral):
     def finish(self, sums: Tensor) -> Tensor:
         envelope = self.log_envelope(sums)
         real, imaginary = (self.basis @ envelope).square_().chunk(2)
-        return torch.cat([envelope.mean(0, keepdim=True), (real + imaginary).sqrt_()])
+        return torch.cat([envelope.mean(0, keepdim=True), (real + imaginary).add_(TINY).sqrt_()])
 
 
 class MellinMFCC(Mellin):
@@ -74,6 +76,11 @@ class MellinMFCC(Mellin):
     Attributes:
         smoothing: The Gaussian filters' standard deviation at 0 Hz.
         widening: What it gains for each Hz. Filters that widen blur all vocal tracts alike.
+
+    Example:
+        >>> import torch
+        >>> MellinMFCC(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 13])
     """
 
     smoothing: Positive = 60.0
@@ -89,7 +96,13 @@ class MellinMFCC(Mellin):
 
 
 class MellinPLP(Mellin, PLP):
-    """The envelope is PLP's all-pole model of the auditory spectrum, read off in Hz."""
+    """The envelope is PLP's all-pole model of the auditory spectrum, read off in Hz.
+
+    Example:
+        >>> import torch
+        >>> MellinPLP(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 13])
+    """
 
     preemphasis: Share = 0.0
     bands: Size | None = 40
@@ -106,4 +119,4 @@ class MellinPLP(Mellin, PLP):
         inverse = torch.addmm(self.response[:, :1], self.response[:, 1:], a, alpha=-1)
         real, imaginary = inverse.square_().chunk(2)
         # The model is of loudness: undo its power of 0.33.
-        return torch.div(gain, real.add_(imaginary)).log_().div_(0.33)
+        return torch.div(gain, real + imaginary).log_().div_(0.33)

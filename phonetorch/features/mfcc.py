@@ -14,7 +14,13 @@ LOWEST_HERTZ = 20.0
 
 
 class LogMel(Spectral):
-    """Log energies of triangular filters on HTK's mel scale."""
+    """Log energies of triangular filters on HTK's mel scale.
+
+    Example:
+        >>> import torch
+        >>> LogMel(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 40])
+    """
 
     bands: Size = 40
 
@@ -29,7 +35,13 @@ class LogMel(Spectral):
 
 
 class MFCC(LogMel):
-    """The orthonormal DCT of the mel log energies, c0 included."""
+    """The orthonormal DCT of the mel log energies, c0 included.
+
+    Example:
+        >>> import torch
+        >>> MFCC(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 17])
+    """
 
     coefficients: Size = 17
 

@@ -19,6 +19,11 @@ class PLP(Spectral):
 
     Attributes:
         bands: Critical bands from 0 Hz to Nyquist. None places them about 1 Bark apart.
+
+    Example:
+        >>> import torch
+        >>> PLP(sample_rate=16000)(torch.randn(2, 16000)).shape
+        torch.Size([2, 101, 13])
     """
 
     preemphasis: Share = 0.0

@@ -12,6 +12,7 @@ from phonetorch.core.settings import Count, between
 from phonetorch.features import encoder
 from phonetorch.features.base import FrontEnd, Recordings, blocks
 from phonetorch.features.convolutions import receptive_field
+from phonetorch.ops.device import exact_float32
 
 
 class Pretrained(FrontEnd):
@@ -51,10 +52,9 @@ class Pretrained(FrontEnd):
     def analyse(self, signal: Tensor) -> Tensor:
         return encoder.encode(self.source, signal, self.layers)
 
-    @torch.no_grad()
     def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
         """One recording at a time: attention would carry one recording into the next."""
-        rate = self.input_rate / self.step
+        rate = self.frame_rate
         piece, margin = max(round(self.piece * rate), 1), round(self.overlap * rate)
         before, after = self.reach
         silence = torch.zeros(after, device=self.device)
@@ -72,7 +72,8 @@ class Pretrained(FrontEnd):
             if tail is not None:
                 yield tail
 
-        parts = [list(encoded(recording)) for recording in recordings]
+        with exact_float32():
+            parts = [list(encoded(recording)) for recording in recordings]
         lengths = [sum(map(len, recording)) for recording in parts]
         values = torch.cat([part for recording in parts for part in recording])
         return values, torch.tensor(lengths, device=self.device)

@@ -83,8 +83,12 @@ class Spectral(FrontEnd):
         for first in range(0, frames, block):
             piece = signal[first * step : (first + block - 1) * step + size + 1]
             part = torch.sub(piece[1:], piece[:-1], alpha=self.preemphasis).unfold(0, size, step)
-            torch.mul(part, self.hamming, out=padded[: len(part), :size])
-            squares = torch.view_as_real(torch.fft.rfft(padded[: len(part)])).square_()
+            if part.requires_grad:
+                spectra = torch.fft.rfft(part * self.hamming, self.n_fft)
+            else:
+                torch.mul(part, self.hamming, out=padded[: len(part), :size])
+                spectra = torch.fft.rfft(padded[: len(part)])
+            squares = torch.view_as_real(spectra).square_()
             sums.append(self._sums(squares.flatten(1)))
         return self.finish(torch.cat(sums, 1).add_(self.floor)).T.contiguous()
 

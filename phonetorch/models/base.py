@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import get_ident
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.parameter import is_lazy
 
 from phonetorch.core.errors import InputError
 from phonetorch.core.stage import Stage, require_finite
 from phonetorch.data.limits import check_classes
 from phonetorch.models.calibration import Calibration
+from phonetorch.models.fitting import Examples, Loops
 from phonetorch.ops.frames import Frames
 
 MOST_PARAMETERS = 200_000_000
@@ -29,7 +31,8 @@ def parameter_budget(most: int) -> Iterator[None]:
 
     def add(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
         nonlocal count
-        count += parameter.numel() * (get_ident() == thread)
+        if get_ident() == thread and not is_lazy(parameter):
+            count += parameter.numel()
         if count > most:
             raise InputError(f"The network's sizes call for more than {most:,} weights.")
 
@@ -43,10 +46,13 @@ class Model(Stage):
     Attributes:
         balance: Whether every class weighs the same, however rare it is. The probabilities
             are then those of equally common classes.
+        dims: The input's width, once fitted. `classes` is the number of classes.
     """
 
     group: ClassVar[str] = "model"
     takes_frames: ClassVar[bool] = False
+    # Which of the `Loops` it asks for, and so which of a Trainer's settings apply.
+    loop: ClassVar[Literal["descend", "maximize"] | None] = None
 
     balance: bool = False
 
@@ -60,6 +66,26 @@ class Model(Stage):
     def default_deltas(self) -> int:
         """The orders of deltas that the model gets where the front end does not say."""
         return 0
+
+    @property
+    def augments(self) -> bool:
+        """Whether training wants untransformed rows, to change them at random first."""
+        return False
+
+    @property
+    def wants_narrow_band(self) -> bool:
+        """Whether training wants narrow-band copies of the rows too."""
+        return False
+
+    @property
+    def finetunes(self) -> bool:
+        """Whether it takes in the validation speakers by going on from its weights."""
+        return False
+
+    def learn(self, examples: Examples, loops: Loops) -> None:
+        """Fit to the examples: in one call of `estimate`, unless a subclass asks for a loop."""
+        self.resize(*examples.sizes)
+        self.estimate(examples.x, examples.y)
 
     def forget(self) -> None:
         """Drop what earlier validation rows have set."""
@@ -91,7 +117,7 @@ class Model(Stage):
         """Create the children whose sizes depend on `dims` and `classes`."""
 
     def estimate(self, x: Any, y: Tensor) -> None:
-        """Fit in one call. Networks and likelihood models are fitted by Lightning instead."""
+        """Fit to rows (n, dims), or to `Frames`, and their class numbers (n)."""
         raise NotImplementedError
 
     def scores(self, x: Any) -> Tensor:

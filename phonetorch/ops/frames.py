@@ -53,6 +53,10 @@ class Frames:
     def __getitem__(self, rows: Tensor | slice) -> Self:
         return replace(self, rows=self.rows[rows])
 
+    def everything(self) -> Self:
+        """All the segments, also those that are only context."""
+        return replace(self, rows=torch.arange(len(self.all_spans), device=self.rows.device))
+
     def to(self, device: torch.device) -> Self:
         tensors: dict[str, Any] = {k: v.to(device) for k, v in vars(self).items() if k != "rate"}
         return replace(self, **tensors)

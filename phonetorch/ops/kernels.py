@@ -8,6 +8,9 @@ from torch import Tensor
 
 from phonetorch.ops.products import products
 
+# Powers of two are faster than those of e. The floor keeps out denormal numbers, which are slow.
+LEAST_EXPONENT = -80
+
 
 def _squared_norms(x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(x, dim=1, keepdim=True).square()
@@ -49,14 +52,13 @@ class Kernel:
         )
 
     def finish(self, product: Tensor, out: Tensor | None = None) -> Tensor:
-        """Turn products of left and right rows into kernel values, by default in place."""
-        out = product if out is None else out
+        """Turn products of left and right rows into kernel values: in `out`, or else in place."""
         if self.kind == "rbf":
-            # Powers of two are the faster. The floor keeps out denormal numbers, which are slow.
-            return torch.exp2(product.clamp_(-80, 0), out=out)
+            exponent = product.clamp_(LEAST_EXPONENT, 0)
+            return exponent.exp2_() if out is None else torch.exp2(exponent, out=out)
         if self.kind == "poly":
-            return torch.pow(product, self.degree, out=out)
-        return out.copy_(product)
+            return torch.pow(product, self.degree, out=product if out is None else out)
+        return product if out is None else out.copy_(product)
 
     def block(self, left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
         return self.finish(products(left, right), out)

@@ -10,7 +10,12 @@ def starts_of(lengths: Tensor) -> Tensor:
 
 
 def unroll(lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """For runs laid end to end: each element's run, and its position in that run."""
+    """For runs laid end to end: each element's run, and its position in that run.
+
+    Example:
+        >>> unroll(torch.tensor([2, 3]))
+        (tensor([0, 0, 1, 1, 1]), tensor([0, 1, 0, 1, 2]))
+    """
     run = torch.repeat_interleave(lengths)
     return run, torch.arange(len(run), device=lengths.device) - starts_of(lengths)[run]
 

@@ -1,5 +1,6 @@
 """The contract of a pooling, and the weighted sums that all of them are made of."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
@@ -19,7 +20,13 @@ class Pooling(Stage):
         """The parts of the selected segments' vectors, each of shape (segments, any)."""
         raise NotImplementedError
 
-    def forward(self, frames: Frames) -> Tensor:
+    def forward(self, frames: Frames | Tensor | Sequence[Tensor]) -> Tensor:
+        """One vector a segment, shape (segments, dims).
+
+        A tensor (batch, frames, dims), or a list of (frames, dims), has a segment in each item.
+        """
+        if not isinstance(frames, Frames):
+            frames = Frames.of_sequences(list(frames))
         size = budget(frames.values.device).pooled_values // frames.values.shape[1]
         return torch.cat([torch.cat(self.pool(block), 1) for block in frames.blocks(size)])
 

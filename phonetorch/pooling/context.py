@@ -11,7 +11,13 @@ from phonetorch.pooling.segmental import Segmental
 
 
 class Context(Segmental):
-    """Adds the mean frame of each of `widths` seconds on either side."""
+    """Adds the mean frame of each of `widths` seconds on either side.
+
+    Example:
+        >>> import torch
+        >>> Context()(torch.randn(2, 12, 17)).shape
+        torch.Size([2, 222])
+    """
 
     widths: Sequence[Seconds] = (0.03, 0.08)
 

@@ -12,6 +12,11 @@ class Mean(Pooling):
 
     Attributes:
         duration: Whether to append the log duration.
+
+    Example:
+        >>> import torch
+        >>> Mean(parts=3)(torch.randn(2, 12, 17)).shape
+        torch.Size([2, 51])
     """
 
     parts: Size = 1

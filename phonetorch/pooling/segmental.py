@@ -18,6 +18,11 @@ class Segmental(Pooling):
 
     Attributes:
         modulation: The modulation's frequency in Hz. It is measured over one period.
+
+    Example:
+        >>> import torch
+        >>> Segmental()(torch.randn(2, 12, 17)).shape
+        torch.Size([2, 154])
     """
 
     modulation: Annotated[float, between(0.1, 1_000)] = 4.0
@@ -31,7 +36,9 @@ class Segmental(Pooling):
         period = max(round(frames.rate / self.modulation), 2)
         phase = torch.arange(period, device=spans.device) * (2 * torch.pi / period)
         waves = phase.cos() / period, phase.sin() / period
-        modulation = torch.hypot(*around(frames, spans.sum(1) // 2, -(period // 2), *waves))
+        real, imaginary = around(frames, spans.sum(1) // 2, -(period // 2), *waves)
+        # Unlike hypot, this has a gradient at 0.
+        modulation = torch.complex(real, imaginary).abs()
 
         index, segment = frames.inside()
         mean = (first + middle + last) / 3

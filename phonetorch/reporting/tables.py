@@ -115,6 +115,8 @@ def remarks(cells: list[Cell]) -> list[str]:
             c for c in done if c is not best and c.metrics[0]["test_set"] == first["test_set"]
         ]
         lines.append(f"* {best.name} is the best on validation speakers.")
+        if rivals and first.get("folds", 1) > 1:
+            lines.append("Those are test speakers of other folds, so its figure is not blind.")
         speakers = len(first["speakers"])
         tested = [cell for cell in rivals if cell.p is not None]
         if rivals and speakers < LEAST_SPEAKERS_FOR_TEST:
@@ -148,7 +150,7 @@ def csv_rows(cells: list[Cell]) -> tuple[list[str], list[list[object]]]:
     for cell in cells:
         row: list[object] = [cell.record["choices"][axis] for axis in axes]
         row += [cell.record["overrides"].get(axis) for axis in settings]
-        row.append("failed" if cell.failures else "done" if cell.metrics else cell.status)
+        row.append("done" if cell.metrics else "failed" if cell.failures else cell.status)
         if cell.metrics:
             row += [cell.mean("accuracy"), cell.spread, *(cell.interval or (None, None))]
             row += [cell.p, cell.p_alone, cell.best, cell.metrics[0]["segments"], len(cell.metrics)]

@@ -1,29 +1,40 @@
 """`phonetorch.fit`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from phonetorch.classifiers import Classifier, Speech
+from phonetorch.classifiers import Classifier, SegmentView
 from phonetorch.core.errors import InputError
+from phonetorch.core.settings import Devices, Whole, check_fields
 from phonetorch.core.stage import Stage, as_float32, require_finite
 from phonetorch.data.audio.sounds import listened
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Splitting
 from phonetorch.models.base import Model
+from phonetorch.models.fitting import Examples
 from phonetorch.ops.device import choose_device
 from phonetorch.ops.frames import Frames
+from phonetorch.training.arguments import idle_reason
 from phonetorch.training.classifiers import admit, fit_fold, remember
-from phonetorch.training.job import Job
+from phonetorch.training.fitter import Fitter
 from phonetorch.training.speaker_ranking import SpeakerRanking
-from phonetorch.training.stages import fit_model, fit_transform
 from phonetorch.transforms.base import Transform
 
 Fitted = TypeVar("Fitted", bound=Stage)
+
+
+@dataclass
+class _Settings:
+    seed: Whole
+    devices: Devices
+
+    def __post_init__(self) -> None:
+        check_fields(self, "")
 
 
 def fit(
@@ -35,6 +46,7 @@ def fit(
     seed: int = 0,
     device: str | torch.device | None = None,
     devices: int = 1,
+    trainer: Any = None,
 ) -> Fitted:
     """Fit a model, a transform or a classifier in place, and return it.
 
@@ -45,15 +57,26 @@ def fit(
         validation: Other speakers' (x, y), which stop a network and calibrate a model.
         device: By default that of a tensor x, and otherwise a GPU if there is one.
         devices: How many processes train a network, GMM or HMM together.
+        trainer: An unused Lightning Trainer for those models, which then sets the devices. Its
+            `max_epochs` overrides the model's epochs.
+
+    Example:
+        >>> from phonetorch.models import SVM
+        >>> fit(SVM(), [[0.0], [1.0], [4.0], [5.0]], ["a", "a", "b", "b"]).predict([[4.2]])
+        array(['b'], dtype='<U1')
     """
-    job = Job(seed, devices)
+    _Settings(seed, devices)
+    trainers = None if trainer is None else _given(trainer, stage, devices)
+    fitter = Fitter(seed=seed, devices=devices, trainers=trainers)
+    if trainer is not None:
+        device = trainer.strategy.root_device
     given = x.values if isinstance(x, Frames) else x
     stage.to(choose_device(device or (given.device if isinstance(given, Tensor) else "auto")))
     if isinstance(stage, Classifier) and isinstance(x, Corpus):
         admit(stage, x, np.array([u.split in (None, "train") for u, _ in x.rows]))
         x = replace(x, utterances=listened(x.utterances))
         fold = Splitting().everyone(x, SpeakerRanking(x))
-        fit_fold(stage, x, Speech(x.utterances), fold, job)
+        fit_fold(stage, x, SegmentView.of(x.utterances), fold, fitter)
         remember(stage, x, fold, {})
         return stage
     if not isinstance(stage, Model | Transform):
@@ -66,7 +89,7 @@ def fit(
     names, numbers = np.unique(labels, return_inverse=True)
     classes = torch.from_numpy(numbers).to(stage.device)
     if isinstance(stage, Transform):
-        fit_transform(stage, rows, classes, job)
+        fitter.fit_transform(stage, rows, classes)
         return stage
     if len(names) < 2:
         raise InputError("A model needs two classes or more.")
@@ -81,8 +104,22 @@ def fit(
         held = held_rows[torch.from_numpy(known).to(stage.device)], found
     stage.forget()
     stage.labels = names
-    fit_model(stage, rows, classes, held, job)
+    fitter.fit_model(stage, Examples(rows, classes, held))
     return stage
+
+
+def _given(trainer: Any, stage: Stage, devices: int) -> Any:
+    from phonetorch.training.trainers import GivenTrainer
+
+    if devices != 1:
+        raise InputError("Give devices to your Trainer, not to fit.")
+    given = GivenTrainer(trainer)
+    parts = (
+        [p.model for p in stage.planned_pipelines()] if isinstance(stage, Classifier) else [stage]
+    )
+    if reason := idle_reason(given.settings, [getattr(part, "loop", None) for part in parts]):
+        raise InputError(reason)
+    return given
 
 
 def _checked(stage: Model | Transform, x: Any, y: Any) -> tuple[Tensor | Frames, np.ndarray]:

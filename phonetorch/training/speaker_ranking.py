@@ -11,7 +11,7 @@ from itertools import compress
 import numpy as np
 import torch
 
-from phonetorch.classifiers import Speech
+from phonetorch.classifiers import SegmentView
 from phonetorch.data.records import Corpus, numbered
 from phonetorch.features import MFCC
 from phonetorch.pooling import Mean
@@ -38,7 +38,7 @@ class SpeakerRanking:
         sizes = [len(u.segments) for u in self.corpus.utterances]
         with torch.device("cpu"):
             front_end = MFCC(sample_rate=self.corpus.default_rate, bands=24, coefficients=13)
-            vectors = Speech(utterances).vectors(front_end, 0, Mean(parts=3, duration=True))
+            vectors = SegmentView.of(utterances).vectors(front_end, 0, Mean(parts=3, duration=True))
         return np.flatnonzero(np.repeat(chosen, sizes)), vectors
 
     def __call__(self, rows: np.ndarray) -> dict[str, float]:

@@ -1,23 +1,29 @@
 """The LightningModule that adds up sufficient statistics: for the GMM and the HMM."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from phonetorch.models.gaussian.likelihood import Batch, Likelihood
+from phonetorch.models.fitting import Examples
+from phonetorch.models.gaussian.likelihood import Chunk, Likelihood
 from phonetorch.ops.frames import Frames
-from phonetorch.training.trainer import Learner
+from phonetorch.training.data import Batch, WholeSets
+from phonetorch.training.module import ModelModule
 
 
-class StatisticsLearner(Learner):
+class StatisticsModule(ModelModule):
     """An epoch is one EM iteration. A class that has converged takes no further part."""
 
+    tags: ClassVar[set[str]] = {"train/log_likelihood"}
+    validates = False
     model: Likelihood
 
-    def __init__(self, model: Likelihood, x: Tensor | Frames, y: Tensor) -> None:
-        super().__init__(model, x, y, model.iterations, steps=1)
+    def __init__(self, model: Likelihood, examples: Examples) -> None:
+        super().__init__(model, WholeSets(examples))
+        self.automatic_optimization = False
+        x, y = examples.x, examples.y
         # DDP refuses a module that has nothing to train.
         self.unused = nn.Parameter(torch.zeros((), device=y.device))
         frames = x.lengths if isinstance(x, Frames) else torch.ones_like(y)
@@ -27,37 +33,45 @@ class StatisticsLearner(Learner):
             "objective": torch.full_like(self.sizes, -math.inf),
         }
 
+    def plan(self, max_epochs: int | None, automatic_precision: bool) -> int:
+        return max_epochs or self.model.iterations
+
     def configure_optimizers(self) -> Any:
         return None
 
     def on_train_start(self) -> None:
-        super().on_train_start()
         self.sizes = self.sizes.to(self.device)
         self.memory = {name: value.to(self.device) for name, value in self.memory.items()}
-        self.batches: list[Batch] = []
-        self.batched = math.inf
+        self.chunks: list[Chunk] = []
+        self.arranged_frames = math.inf
 
     @torch.no_grad()
-    def training_step(self, step: int) -> None:
-        model, active = self.model, self.memory["active"]
-        # Batching again costs about one iteration, so it waits until it saves half of each.
-        if (needed := float(self.sizes @ active.double())) < self.batched / 2:
-            rows = active[self.y].nonzero()[:, 0]
-            self.batches = model.batches(
-                self.x, self.y, rows, self.global_rank, self.trainer.world_size
-            )
-            self.batched = needed
-        densities = model.mixtures.densities(training=True)
-        values = self.x.values if isinstance(self.x, Frames) else self.x
-        totals = model.accumulate(values, self.batches, densities)
-        totals = self.trainer.strategy.reduce(totals, reduce_op="sum")
-        statistics = totals[: -model.classes].view_as(model.mixtures.no_statistics())
-        before = self.memory["objective"]
-        objective = (totals[-model.classes :] - densities.penalty).where(active, before)
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
+        model, active, before = self.model, self.memory["active"], self.memory["objective"]
+        statistics, objective = self._expectation(batch, active)
+        objective = objective.where(active, before)
         restarted = model.update(statistics, active)
-        gaining = (objective - before).abs() >= model.tolerance * self.sizes
-        self.memory = {"active": active & gaining | restarted, "objective": objective}
 
-    def finish_epoch(self) -> bool:
-        self.report = {"log-likelihood": float(self.memory["objective"].sum() / self.sizes.sum())}
-        return not self.memory["active"].any()
+        gaining = (objective - before).abs() >= model.tolerance * self.sizes
+        self.memory = {"active": (active & gaining) | restarted, "objective": objective}
+        self.report({"train/log_likelihood": float(objective.sum() / self.sizes.sum())})
+        if not self.memory["active"].any():
+            self.trainer.should_stop = True
+        if self.observed and not getattr(self.trainer.precision_plugin, "scaler", None):
+            # Lightning's stand-in does nothing but count the step, which ModelCheckpoint needs.
+            self.optimizers().step()  # type: ignore[union-attr]
+
+    def _expectation(self, batch: Batch, active: Tensor) -> tuple[Tensor, Tensor]:
+        """All processes' statistics, and each class's objective."""
+        model, trainer = self.model, self.trainer
+        # Arranging rows anew costs about one iteration, so it waits until it saves half of each.
+        if (frames := float(self.sizes @ active.double())) < self.arranged_frames / 2:
+            rows = active[batch.y].nonzero()[:, 0]
+            self.chunks = model.chunks(*batch, rows, trainer.global_rank, trainer.world_size)
+            self.arranged_frames = frames
+        densities = model.mixtures.densities(training=True)
+        values = batch.x.values if isinstance(batch.x, Frames) else batch.x
+        totals = model.accumulate(values, self.chunks, densities)
+        totals = trainer.strategy.reduce(totals, reduce_op="sum")
+        statistics, likelihood = totals[: -model.classes], totals[-model.classes :]
+        return statistics.view_as(model.mixtures.no_statistics()), likelihood - densities.penalty

@@ -18,6 +18,12 @@ class ICA(PCA):
     Attributes:
         contrast: The paper's G2 (log cosh), G3 (Gaussian) or G1 (fourth power).
         update: All directions together, or one by one.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(ICA(components=4), x, y)(x).shape
+        torch.Size([90, 4])
     """
 
     contrast: Literal["logcosh", "exp", "cube"] = "logcosh"

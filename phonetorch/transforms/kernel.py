@@ -66,12 +66,19 @@ class KernelTransform(Transform):
         result = rows.new_empty(len(rows), self.weight.shape[1])
         weight = self.weight.T.contiguous()
         for part in row_blocks(rows, len(self.points)):
-            result[part] = products(self._similarities(rows[part]).sub_(self.mean), weight)
+            result[part] = products(self._similarities(rows[part]) - self.mean, weight)
         return result.view(*x.shape[:-1], result.shape[1])
 
 
 class KernelPCA(KernelTransform):
-    """The leading `components`, scaled by one factor so that their mean variance is 1."""
+    """The leading `components`, scaled by one factor so that their mean variance is 1.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(KernelPCA(components=10), x, y)(x).shape
+        torch.Size([90, 10])
+    """
 
     components: Count = 150
 
@@ -86,7 +93,14 @@ class _ScaledPCA(PCA):
 
 
 class KernelLDA(KernelTransform):
-    """Settings as for `LDA`. With so many dimensions, the ridge is what prevents overfitting."""
+    """Settings as for `LDA`. With so many dimensions, the ridge is what prevents overfitting.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(KernelLDA(), x, y)(x).shape
+        torch.Size([90, 2])
+    """
 
     needs_labels = True
 

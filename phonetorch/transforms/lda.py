@@ -13,6 +13,12 @@ class LDA(Linear):
 
     Attributes:
         ridge: This share of the mean variance is added to the scatter within classes.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(LDA(), x, y)(x).shape
+        torch.Size([90, 2])
     """
 
     needs_labels = True

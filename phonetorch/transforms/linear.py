@@ -9,7 +9,14 @@ from phonetorch.transforms.base import Transform
 
 
 class Standardize(Transform):
-    """Zero mean and unit variance in each column. A constant column becomes 0."""
+    """Zero mean and unit variance in each column. A constant column becomes 0.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(Standardize(), x, y)(x).shape
+        torch.Size([90, 6])
+    """
 
     def setup(self) -> None:
         self.mean, self.scale = self.unfitted(), self.unfitted()

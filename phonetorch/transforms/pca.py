@@ -8,7 +8,14 @@ from phonetorch.transforms.linear import Linear
 
 
 class PCA(Linear):
-    """Keeps this share of the `variance` or, if given, this many `components`."""
+    """Keeps this share of the `variance` or, if given, this many `components`.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(PCA(components=4), x, y)(x).shape
+        torch.Size([90, 4])
+    """
 
     variance: Share = 0.95
     components: Count | None = None

@@ -5,17 +5,19 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import soxr
 import torch
 from safetensors.torch import save_file
 
 import phonetorch
 from phonetorch import InputError, read_corpus
-from phonetorch.classifiers import Committee, Hierarchy, Pipeline, Speech, speech
+from phonetorch.classifiers import Classifier, Committee, Hierarchy, Pipeline, SegmentView
 from phonetorch.core import registry, tensor_files
 from phonetorch.data import trees
-from phonetorch.features import FBLE, MFCC
+from phonetorch.features import FBLE, MFCC, store
 from phonetorch.features.deltas import with_deltas
 from phonetorch.models import SVM
+from phonetorch.models.calibration import Calibration
 from phonetorch.ops.frames import Frames
 from phonetorch.pooling import Mean
 from tests.recordings import write, write_audio, write_corpus
@@ -23,6 +25,7 @@ from tests.recordings import write, write_audio, write_corpus
 QUICK = {
     "mlp": {"hidden": 16, "epochs": 1, "batch_size": 4096},
     "tdnn": {"width": 8, "channels": 2, "layers": 1, "epochs": 1},
+    "custom": {"net": torch.nn.Linear, "epochs": 1},
     "gmm": {"iterations": 2},
     "hmm": {"iterations": 2},
     "ica": {"iterations": 5},
@@ -81,7 +84,9 @@ def test_every_combination_fits_saves_and_loads(
     phonetorch.save(classifier, tmp_path)
     scores = classifier.score(unseen)
     assert scores.shape == (40, 3) and scores.isfinite().all()
-    torch.testing.assert_close(phonetorch.load(tmp_path, device).score(unseen), scores)
+    torch.testing.assert_close(
+        phonetorch.load(tmp_path, device, torch.nn.Linear).score(unseen), scores
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,7 @@ def test_the_final_model_has_taken_in_the_validation_speakers(corpus):
     pipeline = phonetorch.fit(Pipeline(model=SVM()), corpus)
     train = [u.split == "train" for u, _ in corpus.rows]
     torch.testing.assert_close(
-        pipeline.transform.mean, pipeline.inputs(Speech(corpus.utterances)[train]).mean(0)
+        pipeline.transform.mean, pipeline.inputs(SegmentView.of(corpus.utterances)[train]).mean(0)
     )
 
 
@@ -130,7 +135,7 @@ def test_predict_labels_spans_in_the_order_given(tiny_run, unseen, tmp_path):
 
 @pytest.mark.parametrize("whose", ["recording", "speaker"])
 def test_normalisation_removes_the_mean_and_the_model_says_so(corpus, unseen, whose):
-    frames = Speech(unseen).frames(MFCC(normalize=whose))
+    frames = SegmentView.of(unseen).frames(MFCC(normalize=whose))
     first = frames.values[
         frames[:20].inside()[0] if whose == "speaker" else slice(frames.offsets[1])
     ]
@@ -144,8 +149,8 @@ def test_normalisation_removes_the_mean_and_the_model_says_so(corpus, unseen, wh
 
 def test_nodes_inherit_and_each_front_end_is_computed_once(corpus, monkeypatch):
     monkeypatch.setattr("phonetorch.data.splits.ENOUGH_TO_BE_TYPICAL", 0)
-    calls, extract = [], speech.extract
-    monkeypatch.setattr(speech, "extract", lambda f, *a: calls.append(type(f)) or extract(f, *a))
+    calls, extract = [], store.extract
+    monkeypatch.setattr(store, "extract", lambda f, *a: calls.append(type(f)) or extract(f, *a))
     nodes = {
         "vowels": {"features": "fble", "model": {"C": 2.0}},
         "back": {"features": {"deltas": 1}},
@@ -268,3 +273,54 @@ def test_frames_made_in_blocks_equal_those_made_whole():
     blocks = frames[rows].mapped(lambda values, lengths: with_deltas(values, lengths, 2))
     assert len(blocks.values) == lengths[rows].sum()
     assert torch.equal(blocks.values[blocks.inside()[0]], whole.values[whole.inside()[0]])
+
+
+def test_a_waveform_gives_what_its_file_does(tiny_run, unseen):
+    classifier, u = phonetorch.load(tiny_run), unseen[0]
+    wave, expected = soundfile.read(u.audio)[0], classifier.probabilities(u.audio, u.segments)
+    stereo = np.c_[np.random.default_rng(0).normal(0, 0.1, len(wave)), wave]
+    for audio, channel in (
+        (wave, None),
+        (soundfile.read(u.audio, dtype="int16")[0], None),
+        (torch.tensor(wave)[None].requires_grad_(), None),
+        (stereo, 2),
+        (stereo.T, 2),
+    ):
+        found = classifier.probabilities(audio, u.segments, channel, sample_rate=16000)
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    doubled = soxr.resample(wave, 16000, 32000)
+    assert classifier.predict(doubled, u.segments, sample_rate=32000) == [s[2] for s in u.segments]
+    for audio, rate, cause in (
+        (wave, None, "sample_rate=16000"),
+        (wave.reshape(1, 1, -1), 16000, "one recording"),
+        (wave * np.nan, 16000, "NaN"),
+        (u.audio, 8000, "Leave sample_rate out"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            classifier.predict(audio, u.segments, sample_rate=rate)
+
+
+class Commonest(Classifier):
+    def setup(self):
+        super().setup()
+        self.log_counts, self.calibration = self.unfitted(), Calibration()
+
+    def learn(self, train, validation, fitting):
+        self.log_counts = train.y.bincount().log()
+        return validation and self(validation.segments)
+
+    def scores(self, segments):
+        return self.log_counts.expand(len(segments), -1)
+
+
+def test_a_classifier_of_ones_own_trains_like_ours(command, tmp_path, monkeypatch):
+    monkeypatch.setitem(registry.TABLE, "classifier", dict(registry.TABLE["classifier"]))
+    phonetorch.register("classifier", "commonest", Commonest)
+    write_corpus(tmp_path / "c", "abc", rename=lambda label: label.replace("m", "s"))
+    assert "40.0%" in command("train", "data.root=c", "classifier=commonest", "hydra.run.dir=run")
+    assert phonetorch.load("run").predict("c/a/take.wav", [(0.1, 0.2)]) == ["s"]
+
+
+def test_a_member_with_another_model_is_balanced_too():
+    committee = Committee(model=SVM(balance=True), members={"a": {}, "b": {"model": "gmm"}})
+    assert [member.model.balance for member in committee.pipelines()] == [True, True]

@@ -161,3 +161,17 @@ def test_a_tier_of_sentences_does_not_pass_for_phones(command, refusal, tmp_path
         write(tmp_path / f"c/{name}/x.TextGrid", short_textgrid(tier, 25))
     run = refusal if " " in labels[0] else command
     assert "12 s or more, which is more like sentences" in run("inspect", "c")
+
+
+def test_training_holds_its_test_speech_to_the_same_band(refusal, tmp_path):
+    write_corpus(tmp_path / "c", [*(f"train/s{i}" for i in range(11)), "test/t"], repeats=2)
+    wave = soundfile.read(path := tmp_path / "c/test/t/take.wav")[0]
+    write_audio(path, soxr.resample(soxr.resample(wave, 16000, 8000), 8000, 16000))
+    assert "t/take.wav: the audio lacks" in refusal("train", "data.root=c", "model=svm")
+
+
+def test_two_people_are_mixed_if_the_user_insists(command, refusal, tiny):
+    rewritten(tiny, "c", lambda x: np.c_[np.r_[x, 0 * x], np.r_[0 * x, x]])
+    assert "data.channel=mix" in refusal("train", "data.root=c", "model=svm")
+    command("train", "data.root=c", "model=svm", "data.channel=mix", "hydra.run.dir=run")
+    assert "Labelled 40" in command("predict", "run", "c/test", "--out", "out")

@@ -77,7 +77,7 @@ def test_a_recording_read_in_pieces_has_the_same_features(tmp_path, monkeypatch,
     path = write_audio(tmp_path / name, soxr.resample(WAVE, 16000, rate), rate)
     whole = features(path)
     monkeypatch.setattr(decoding, "PIECE_SAMPLES", 5000)
-    assert not decoding.Recording(path).in_memory
+    assert not decoding.Recording(Utterance(path)).in_memory
     torch.testing.assert_close(features(path), whole, atol=2e-3, rtol=0)
 
 

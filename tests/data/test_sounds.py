@@ -56,6 +56,9 @@ NARROWINGS = {
     "torchaudio": lambda x: torchaudio.functional.resample(
         torchaudio.functional.resample(torch.tensor(x), 16000, 8000), 8000, 16000
     ).numpy(),
+    "linear": lambda x: np.interp(
+        np.arange(len(x)) / 2, np.arange(len(x) // 2), signal.decimate(x, 2)
+    ),
     "telephone": lambda x: signal.sosfilt(
         signal.ellip(8, 0.5, 80, [300, 3400], "band", fs=16000, output="sos"), x
     ),

@@ -1,6 +1,8 @@
 import shutil
 
+import numpy as np
 import pytest
+import soundfile
 
 from phonetorch import InputError, read_corpus
 from phonetorch.data import timit
@@ -152,3 +154,30 @@ def test_a_copied_speaker_is_never_trained_on_while_the_original_is_tested(peopl
 def test_rows_on_neither_side_are_counted(people):
     plan = Splitting(split_by="speaker", train=["s0", "s1"], test=["s2"]).plan(people)
     assert "100 segments are on neither side" in plan.description
+
+
+@pytest.mark.parametrize("within", [False, True])
+def test_recordings_without_segments_are_split_with_their_speakers(tmp_path, within):
+    write_corpus(tmp_path, "abcd")
+    for name in "a/bare", "e/bare", "f/bare":
+        write_audio(tmp_path / f"{name}.wav")
+    assert len(read_corpus(tmp_path).utterances) == 4
+    corpus = read_corpus(tmp_path, unlabelled=True)
+    folds = Splitting(folds=3, within_speaker=within).plan(corpus).folds
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(80))
+    assert set(np.concatenate([fold.utterances.test for fold in folds])) == set(range(7))
+    for fold in folds:
+        assert set(np.concatenate(fold.utterances)) == set(range(7))
+        sides = [{corpus.utterances[i].speaker for i in side} for side in fold.utterances]
+        assert {corpus.voices[row] for row in fold.test} <= sides[2]
+        assert within or sum(map(len, sides)) == 6
+
+
+def test_a_corpus_without_any_segments_is_split_and_its_copies_are_kept_out(tmp_path):
+    for path in list(write_corpus(tmp_path, ["train/a", "train/b", "test/c"]).rglob("*.TextGrid")):
+        path.unlink()
+    write_audio(tmp_path / "train/d/x.flac", soundfile.read(tmp_path / "test/c/take.wav")[0])
+    corpus = read_corpus(tmp_path, unlabelled=True)
+    sides = Splitting().plan(corpus).final.utterances
+    speakers = [[corpus.utterances[i].speaker for i in side] for side in sides]
+    assert sorted(speakers[0] + speakers[1]) == ["a", "b"] and speakers[2] == ["c"]

@@ -12,6 +12,7 @@ import soxr
 import phonetorch
 from phonetorch import InputError, read_corpus
 from phonetorch.classifiers import Pipeline
+from phonetorch.data.audio.copies import token_numbers
 from phonetorch.data.splits import Splitting
 from phonetorch.models import SVM
 from tests.cli.test_commands import table
@@ -157,3 +158,30 @@ def test_saving_a_released_model_again_takes_the_names_out(tmp_path):
     assert b'"m01"' in (FORMATS / "1/run/model.safetensors").read_bytes().replace(b"\\", b"")
     phonetorch.save(phonetorch.load(FORMATS / "1/run"), tmp_path / "new.safetensors")
     assert b"m01" not in (tmp_path / "new.safetensors").read_bytes()
+
+
+def test_a_speaker_who_has_a_copy_of_test_speech_may_be_the_test_speaker(command, tiny):
+    shutil.copytree(tiny, "c")
+    for suffix in ".wav", ".TextGrid":
+        shutil.copy(f"c/test/t0/take{suffix}", f"c/train/s0/again{suffix}")
+    assert "may be the same people" in command(
+        "train", "data.root=c", "model=svm", "hydra.run.dir=r"
+    )
+    assert phonetorch.load("r").provenance["speakers"] == [f"s{i}" for i in range(1, 6)]
+
+
+def test_files_of_one_phone_are_known_as_copies(tiny, tmp_path):
+    u = phonetorch.read_corpus(tiny).utterances[0]
+    wave, rows = soundfile.read(u.audio)[0], ["audio,start,end,label"]
+    for suffix in "wav", "flac":
+        for i, (start, end, label, _) in enumerate(u.segments):
+            write_audio(tmp_path / f"{i}.{suffix}", wave[round(start * 16e3) : round(end * 16e3)])
+            rows.append(f"{i}.{suffix},0,0.05,{label}")
+    numbers = token_numbers(phonetorch.read_corpus(write(tmp_path / "t.csv", "\n".join(rows))))
+    assert (numbers[:20] == numbers[20:]).all() and len(set(numbers)) == 20
+
+
+def test_names_struck_from_the_provenance_are_simply_unknown(command, tiny_run):
+    path = Path(shutil.copytree(tiny_run, "run"), "provenance.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"speakers": None}))
+    assert "2 unseen speakers" in command("evaluate", "run=run")

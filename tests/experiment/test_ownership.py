@@ -126,9 +126,9 @@ def test_two_runs_at_once_take_turns(tiny, tmp_path):
 
 
 def test_saving_waits_for_a_run_that_is_under_way(command, tiny, tiny_run, tmp_path, monkeypatch):
-    from phonetorch.experiment import train
+    from phonetorch.experiment.tasks import classify
 
-    other, finish = phonetorch.load(FORMATS / "1/flat.safetensors"), train.write_results
+    other, finish = phonetorch.load(FORMATS / "1/flat.safetensors"), classify.write_results
     saving = threading.Thread(target=phonetorch.save, args=[other, tmp_path / "run"])
 
     def meanwhile(*arguments):
@@ -136,7 +136,7 @@ def test_saving_waits_for_a_run_that_is_under_way(command, tiny, tiny_run, tmp_p
         saving.join(0.3)
         return finish(*arguments)
 
-    monkeypatch.setattr(train, "write_results", meanwhile)
+    monkeypatch.setattr(classify, "write_results", meanwhile)
     command("train", f"data.root={tiny}", "model=svm", "hydra.run.dir=run")
     saving.join()
     assert phonetorch.load("run").classes == other.classes
@@ -148,7 +148,7 @@ def test_an_interrupted_run_leaves_the_finished_one(command, tiny, tiny_run, mon
         raise KeyboardInterrupt
 
     before = contents(shutil.copytree(tiny_run, "run"))
-    monkeypatch.setattr("phonetorch.experiment.train.write_results", interrupt)
+    monkeypatch.setattr("phonetorch.experiment.tasks.classify.write_results", interrupt)
     with pytest.raises(SystemExit, match="130"):
         command("train", f"data.root={tiny}", "model=gmm", "hydra.run.dir=run")
     assert {k: v for k, v in contents("run").items() if "unfinished" not in k} == before

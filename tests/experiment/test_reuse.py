@@ -10,8 +10,9 @@ import torch
 
 from phonetorch.core import registry
 from phonetorch.models import MLP
-from phonetorch.training import stages, trainer
-from phonetorch.training.job import Job
+from phonetorch.models.fitting import Examples
+from phonetorch.training import callbacks, fitter
+from phonetorch.training.fitter import Fitter
 from tests.experiment.test_sweeps import results, written
 from tests.models.test_training import noisy
 from tests.recordings import write, write_corpus
@@ -93,20 +94,20 @@ def test_an_edit_to_a_module_that_a_stage_calls_is_noticed(sweep, tmp_path, monk
 def test_an_interrupted_sweep_on_changed_data_reports_no_old_cell(
     sweep, command, tmp_path, monkeypatch, finished
 ):
-    from phonetorch.experiment import train
+    from phonetorch.experiment.tasks import classify
 
     settings = "data.root=c", "data.keep=[aa,s],[iy,m],[aa,m]"
     write_corpus(tmp_path / "c", "ab")
     sweep(*settings)
     write_corpus(tmp_path / "c", "abc")
-    calls, finish = [], train.write_results
+    calls, finish = [], classify.write_results
 
     def interrupted(*arguments):
         if len(calls) == finished:
             raise KeyboardInterrupt
         return calls.append(1) or finish(*arguments)
 
-    monkeypatch.setattr(train, "write_results", interrupted)
+    monkeypatch.setattr(classify, "write_results", interrupted)
     with pytest.raises(SystemExit, match="130"):
         sweep(*settings)
     command("report", "sweep")
@@ -124,9 +125,10 @@ def test_a_damaged_cell_is_redone(sweep, name):
     assert path.read_bytes()[-500:] == whole[-500:]
 
 
-def test_a_report_names_a_damaged_cell(sweep, command):
+@pytest.mark.parametrize("name", ["metrics.json", "model.safetensors"])
+def test_a_report_names_a_damaged_cell(sweep, command, name):
     sweep("model.C=1,2")
-    next(Path("sweep").glob("*/metrics.json")).write_text("{")
+    next(Path("sweep").glob(f"*/{name}")).write_text("{")
     command("report", "sweep")
     assert results("sweep", "status") == [("damaged",), ("done",)]
 
@@ -142,14 +144,40 @@ def test_a_released_sweep_is_widened_without_loss(command):
 @pytest.mark.parametrize("damage", ["cut", "flipped"])
 @pytest.mark.parametrize("kind", ["*.ckpt", "*.safetensors"])
 def test_the_work_behind_a_damaged_checkpoint_is_redone(tmp_path, monkeypatch, kind, damage):
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(stages, "WORTH_KEEPING_SECONDS", 0 if kind == "*.safetensors" else 99)
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(fitter, "WORTH_KEEPING_SECONDS", 0 if kind == "*.safetensors" else 99)
     first, second = (MLP(hidden=256, epochs=3) for _ in range(2))
-    stages.fit_model(first, *noisy(60), None, Job(checkpoints=tmp_path))
+    Fitter(checkpoints=tmp_path).fit_model(first, Examples(*noisy(60)))
     [path] = tmp_path.glob(kind)
     content = bytearray(path.read_bytes())
     for place in range(len(content) // 4, len(content) * 3 // 4, 4):
         content[place] ^= 0x55
     path.write_bytes(content[:100] if damage == "cut" else content)
-    stages.fit_model(second, *noisy(60), None, Job(checkpoints=tmp_path))
+    Fitter(checkpoints=tmp_path).fit_model(second, Examples(*noisy(60)))
     torch.testing.assert_close(second.state_dict(), first.state_dict(), atol=1e-9, rtol=1e-9)
+
+
+def test_a_refused_sweep_keeps_the_figures_of_the_one_before(sweep, command):
+    write_corpus(Path("c"), "ab")
+    sweep("data.root=c")
+    before = results("sweep")
+    Path("c").rename("gone")
+    with pytest.raises(SystemExit, match="no such"):
+        sweep("data.root=c")
+    assert results("sweep") == before and "100.0" in command("report", "sweep")
+
+
+def test_an_edited_map_outdates_cells_with_other_data_settings(sweep):
+    write(Path("map.txt"), "aa iy\n")
+    sweep("data.map=map.txt", "data.validation=0.2,0.4")
+    write(Path("map.txt"), "aa iy\nm s\n")
+    sweep("data.map=map.txt", "data.validation=0.2")
+    assert results("sweep", "data.validation", "status") == [("0.2", "done"), ("0.4", "outdated")]
+
+
+@pytest.mark.parametrize("state", ["[]", "[__import__('threading').Lock()]"])
+def test_a_stage_that_keeps_state_does_not_outdate_its_own_cells(sweep, state):
+    code = NOTEBOOK.format(**FIRST).replace("return sums.", "return SEEN.append(1) or sums.")
+    exec(f"SEEN = {state}\n{code}", {"__name__": "__main__"})
+    sweep("features=mine", "transform=none,lda")
+    assert results("sweep", "status") == [("done",)] * 2

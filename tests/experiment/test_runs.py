@@ -39,9 +39,9 @@ def test_the_main_job_runs_cleanly_on_the_embedded_corpus(tmp_path, command):
         .startswith("audio,start,end,speaker,label,predicted,confidence")
     )
     board = EventAccumulator("run").Reload()
-    assert {"loss/tune", "validation accuracy/tune", "loss/all", "result/accuracy"} <= set(
-        board.Tags()["scalars"]
-    )
+    assert "result/accuracy" in board.Tags()["scalars"]
+    tags = {f"{side}/{figure}" for side in ("train", "val") for figure in ("loss", "accuracy")}
+    assert tags < set(EventAccumulator("run/curves/tune").Reload().Tags()["scalars"])
     assert board.Tags()["images"] == ["confusion"] and board.PluginTagToContent("hparams")
     assert "transformed" in (tmp_path / "run/projector_config.pbtxt").read_text()
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from phonetorch.classifiers import speech
 from phonetorch.experiment.cache import Cache
+from phonetorch.features import store
 from phonetorch.transforms import LDA
 from tests.recordings import write_corpus
 
@@ -31,8 +31,8 @@ def written(folder):
 
 def test_a_sweep_shares_work_and_a_second_run_does_only_what_is_missing(command, tiny, monkeypatch):
     monkeypatch.setattr("phonetorch.data.splits.ENOUGH_TO_BE_TYPICAL", 0)
-    calls, extract, estimate = [], speech.extract, LDA.estimate
-    monkeypatch.setattr(speech, "extract", lambda *a: calls.append("features") or extract(*a))
+    calls, extract, estimate = [], store.extract, LDA.estimate
+    monkeypatch.setattr(store, "extract", lambda *a: calls.append("features") or extract(*a))
     monkeypatch.setattr(LDA, "estimate", lambda *a: calls.append("lda") or estimate(*a))
     where = f"data.root={tiny}", "hydra.sweep.dir=sweep"
     printed = command("train", *GRID, *where)

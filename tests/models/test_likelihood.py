@@ -10,11 +10,12 @@ from sklearn.mixture import GaussianMixture
 
 from phonetorch import fit
 from phonetorch.models import GMM, HMM
+from phonetorch.models.fitting import Examples
 from phonetorch.models.gaussian import trellis
 from phonetorch.ops.frames import Frames
-from phonetorch.training.job import Job
-from phonetorch.training.statistics import StatisticsLearner
-from phonetorch.training.trainer import train
+from phonetorch.training.context import FitContext
+from phonetorch.training.loop import run_loop
+from phonetorch.training.statistics import StatisticsModule
 
 # No floor and no shrinkage, which the oracles lack.
 PLAIN = {"variance_floor": 1e-12, "shrinkage": 0.0, "iterations": 1}
@@ -40,9 +41,9 @@ def sequences(count=151, seed=0, shortest=3):
 
 def iterate(model, x, y):
     """One more EM iteration. Returns each class's objective before it."""
-    learner = StatisticsLearner(model, x, y)
-    train(learner, Job())
-    return learner.memory["objective"].cpu().numpy()
+    module = StatisticsModule(model, Examples(x, y))
+    run_loop(module, FitContext())
+    return module.memory["objective"].cpu().numpy()
 
 
 def parameters(model, c):

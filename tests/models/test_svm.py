@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from phonetorch import InputError, fit, read_corpus
-from phonetorch.classifiers import Speech
+from phonetorch.classifiers import SegmentView
 from phonetorch.features import MFCC
 from phonetorch.models import SVM
 from phonetorch.models.svm import smo_cpu, solver
@@ -89,7 +89,7 @@ def test_two_classes_and_many_match_libsvm_on_several_threads(
 @pytest.fixture(scope="module")
 def real_vectors(corpora):
     corpus = read_corpus(corpora / "librispeech" / "test", keep="aa ah ih iy n m s z".split())
-    x = Speech(corpus.utterances).vectors(MFCC(), 0, Segmental())
+    x = SegmentView.of(corpus.utterances).vectors(MFCC(), 0, Segmental())
     x = fit(Standardize(), x)(x).numpy()
     return x[:1200], np.unique(corpus.labels, return_inverse=True)[1][:1200], x[1200:]
 

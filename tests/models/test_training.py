@@ -6,14 +6,14 @@ from phonetorch import fit
 from phonetorch.evaluation.metrics import calibration_error
 from phonetorch.models import GMM, HMM, MLP, TDNN
 from phonetorch.models.calibration import Calibration
+from phonetorch.models.fitting import Examples
 from phonetorch.models.neural.muon import Muon
 from phonetorch.models.neural.network import Dropout
 from phonetorch.ops.frames import Frames
-from phonetorch.training import trainer
-from phonetorch.training.gradient import GradientLearner
-from phonetorch.training.job import Job
-from phonetorch.training.stages import fit_model
-from phonetorch.training.statistics import StatisticsLearner
+from phonetorch.training import callbacks
+from phonetorch.training.fitter import Fitter
+from phonetorch.training.gradient import GradientModule
+from phonetorch.training.statistics import StatisticsModule
 
 
 def noisy(rows=300, seed=0, apart=1.0):
@@ -22,43 +22,42 @@ def noisy(rows=300, seed=0, apart=1.0):
     return apart * torch.eye(20)[y] + torch.randn(rows, 20, generator=generator), y
 
 
-def count_epochs(monkeypatch, learner, interrupt_at=None):
-    epochs, finish = [], learner.finish_epoch
+def count_epochs(monkeypatch, module, interrupt_at=None):
+    epochs = []
 
     def counted(self):
         epochs.append(self.current_epoch)
         if len(epochs) == interrupt_at:
             raise KeyboardInterrupt
-        return finish(self)
 
-    monkeypatch.setattr(learner, "finish_epoch", counted)
+    monkeypatch.setattr(module, "on_train_epoch_end", counted)
     return epochs
 
 
 @pytest.mark.parametrize(
-    ("make", "learner"),
+    ("make", "module"),
     [
-        (lambda: MLP(hidden=16, epochs=6), GradientLearner),
-        (lambda: TDNN(width=8, channels=2, layers=1, epochs=6), GradientLearner),
-        (lambda: GMM(iterations=6, tolerance=0.0), StatisticsLearner),
-        (lambda: HMM(iterations=6, tolerance=0.0), StatisticsLearner),
+        (lambda: MLP(hidden=16, epochs=6), GradientModule),
+        (lambda: TDNN(width=8, channels=2, layers=1, epochs=6), GradientModule),
+        (lambda: GMM(iterations=6, tolerance=0.0), StatisticsModule),
+        (lambda: HMM(iterations=6, tolerance=0.0), StatisticsModule),
     ],
 )
-def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, make, learner):
+def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, make, module):
     whole, resumed, (x, y) = make(), make(), noisy(60)
     x = Frames.of_sequences([row + noisy(4)[0] for row in x]) if whole.takes_frames else x
-    fit_model(whole, x, y, (x, y), Job())
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    epochs, job = count_epochs(monkeypatch, learner, interrupt_at=4), Job(checkpoints=tmp_path)
+    Fitter().fit_model(whole, Examples(x, y, (x, y)))
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    epochs, job = count_epochs(monkeypatch, module, interrupt_at=4), Fitter(checkpoints=tmp_path)
     with pytest.raises(KeyboardInterrupt):
-        fit_model(make(), x, y, (x, y), job)
-    fit_model(resumed, x, y, (x, y), job)
+        job.fit_model(make(), Examples(x, y, (x, y)))
+    job.fit_model(resumed, Examples(x, y, (x, y)))
     assert epochs == [0, 1, 2, 3, 3, 4, 5]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-9, rtol=1e-9)
 
 
 def test_overfitting_stops_training_and_the_best_epoch_is_kept(monkeypatch):
-    epochs = count_epochs(monkeypatch, GradientLearner)
+    epochs = count_epochs(monkeypatch, GradientModule)
     settings = {
         "hidden": 200,
         "epochs": 200,
@@ -73,7 +72,7 @@ def test_overfitting_stops_training_and_the_best_epoch_is_kept(monkeypatch):
 
 
 def test_the_papers_rule_stops_when_the_training_error_levels_off(monkeypatch):
-    epochs = count_epochs(monkeypatch, GradientLearner)
+    epochs = count_epochs(monkeypatch, GradientModule)
     rule = {"monitor": "training", "patience": 20, "threshold": 0.05, "schedule": "constant"}
     fit(MLP(hidden=150, activation="sigmoid", epochs=500, **rule), *noisy(60, apart=5))
     assert 20 < len(epochs) < 100
@@ -111,7 +110,7 @@ def test_muon_steps_as_torchs_own():
     generator = torch.Generator().manual_seed(0)
     ours, theirs = (torch.nn.Parameter(torch.ones(24, 8)) for _ in range(2))
     optimizers = (
-        Muon([ours], 0.1, 0.2, half=False),
+        Muon([], [ours], 0.1, half=False, weight_decay=0.2),
         torch.optim.Muon([theirs], 0.1, 0.2, 0.9, ns_steps=4),
     )
     for _ in range(3):

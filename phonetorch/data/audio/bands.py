@@ -1,6 +1,7 @@
 """How high a recording's sound reaches, whatever its header says.
 
-Upsampling and telephone lines leave a cliff in the long-term spectrum, with nothing above it.
+Upsampling and telephone lines leave a cliff in the long-term spectrum, with nothing above it. Crude
+upsampling from 8 kHz, by repeating or interpolating samples, leaves a mirror image there instead.
 """
 
 import numpy as np
@@ -16,6 +17,10 @@ LEAST_DROP, LEAST_DROP_IF_SHORT = 27.0, 42.0
 SHORT_SECONDS = 2.0
 # The band ends where the level is this many decibels below that before the cliff.
 EDGE_DROP = 15.0
+# The bin of 4 kHz, and the distances from it at which the two sides are compared.
+MIRROR, MIRRORED = 4000 // HERTZ_A_BIN, np.arange(3, 13)
+LEAST_MIRROR_FRAMES = 20
+MOST_ASYMMETRY = 0.5
 # Audio that keeps less of a band than this is narrow for it.
 LEAST_SHARE = 2 / 3
 TELEPHONE = 3400.0
@@ -27,15 +32,40 @@ def rate_for(edge: float) -> int:
     return next((rate for rate in RATES if edge <= 1.1 * rate / 2), RATES[-1])
 
 
-def spectrum(piece: np.ndarray, sample_rate: int) -> np.ndarray:
-    """The piece's energy in each bin, estimated from frames spread evenly over it."""
-    size = max(round(sample_rate / HERTZ_A_BIN), 2)
-    if len(piece) < size:
-        return np.zeros(size // 2 + 1)
-    frames = sliding_window_view(piece, size)[:: max(len(piece) // MOST_FRAMES_A_PIECE, size)]
-    # Other windows would leak across the cliff.
-    window = np.hanning(size).astype(np.float32) ** 2
-    return np.square(np.abs(np.fft.rfft(frames * window))).mean(0, np.float64) * len(piece)
+class Survey:
+    """Gathers a recording's long-term spectrum piece by piece, from frames spread evenly."""
+
+    def __init__(self, sample_rate: int) -> None:
+        self.sample_rate, self.size = sample_rate, max(round(sample_rate / HERTZ_A_BIN), 2)
+        self.energy, self.samples = np.zeros(self.size // 2 + 1), 0
+        self.asymmetry = np.zeros(2)
+
+    def add(self, piece: np.ndarray) -> None:
+        self.samples += len(piece)
+        if len(piece) < self.size:
+            return
+        step = max(len(piece) // MOST_FRAMES_A_PIECE, self.size)
+        frames = sliding_window_view(piece, self.size)[::step]
+        # Other windows would leak across the cliff.
+        window = np.hanning(self.size).astype(np.float32) ** 2
+        power = np.square(np.abs(np.fft.rfft(frames * window)))
+        self.energy += power.mean(0, np.float64) * len(piece)
+        if len(self.energy) > MIRROR + MIRRORED.max() and len(power) >= LEAST_MIRROR_FRAMES:
+            self.asymmetry += _asymmetry(power)
+
+    @property
+    def band(self) -> float:
+        """How high the sound reaches, in Hz."""
+        edge = upper_edge(self.energy, self.sample_rate, self.samples / self.sample_rate)
+        mirrored = self.asymmetry[0] < MOST_ASYMMETRY * self.asymmetry[1]
+        return min(edge, MIRROR * HERTZ_A_BIN) if mirrored else edge
+
+
+def _asymmetry(power: np.ndarray) -> np.ndarray:
+    """How much the bins above `MIRROR` vary apart from their mirror images, and from other bins."""
+    below, above = (np.log(power[:, MIRROR + side * MIRRORED] + 1e-30) for side in (-1, 1))
+    ratios = np.stack([above - below, above - below[:, ::-1]])
+    return np.abs(np.diff(ratios, axis=1)).mean((1, 2))
 
 
 def upper_edge(energy: np.ndarray, sample_rate: int, seconds: float) -> float:

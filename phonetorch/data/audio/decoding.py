@@ -10,6 +10,7 @@ import soundfile
 
 from phonetorch.core.errors import InputError
 from phonetorch.core.files import require_regular
+from phonetorch.data.records import Utterance
 
 # In order of preference, where one recording lies there in several formats.
 SUFFIXES = (
@@ -18,9 +19,11 @@ SUFFIXES = (
 )
 MAX_HOURS = 24
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
+# What libsndfile gives as the length of a stream that has no end.
+UNKNOWN_LENGTH = 2**62
 LEVEL = 0.1
 BLOCK_SECONDS = 0.02
-PIECE_SAMPLES = 1 << 22
+PIECE_SAMPLES = 2**22
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def read_header(path: Path) -> Header:
         (sizes and int(sizes[2]) + 1 < int(sizes[1]) < 0x7F000000)
         or (promised and int(promised[1]) > header.samples)
         or "lacks an end-of-stream bit" in log
-        or header.samples >= 1 << 62
+        or header.samples >= UNKNOWN_LENGTH
     ):
         raise InputError(f"{path}: the audio is truncated. Copy the file again.")
     if header.samples == 0:
@@ -84,6 +87,12 @@ def read_header(path: Path) -> Header:
     return header
 
 
+def header_of(utterance: Utterance) -> Header:
+    if utterance.samples is None:
+        return read_header(utterance.audio)
+    return Header(utterance.sample_rate, *utterance.samples.shape)
+
+
 class Recording:
     """Checked audio, which yields mono pieces with no DC offset and the speech at `LEVEL`.
 
@@ -91,8 +100,8 @@ class Recording:
     again as it is iterated, so memory does not depend on its length.
     """
 
-    def __init__(self, path: Path, channel: int | None = None) -> None:
-        self.path, self.channel = path, channel
+    def __init__(self, utterance: Utterance) -> None:
+        self.utterance, path = utterance, utterance.audio
         means: list[np.ndarray] = []
         products = []
         for piece in self._decode():
@@ -110,10 +119,11 @@ class Recording:
         self._kept = [piece] if self.in_memory else None
         mean = np.concatenate(means).astype(np.float64)
         covariance = np.concatenate(products) - mean[:, :, None] * mean[:, None, :]
-        if _different_people(np.einsum("bcc->bc", covariance)):
+        if utterance.channel is None and _different_people(np.einsum("bcc->bc", covariance)):
             raise InputError(
                 f"{path}: its channels seem to hold different people, so they are not mixed. "
-                "Choose one with data.channel=1 or data.channel=2 (for predict, --channel)."
+                "Choose one with data.channel=1 or data.channel=2 (for predict, --channel), or "
+                "insist on data.channel=mix."
             )
         # A microphone wired the other way round would cancel the speech in a plain mix.
         signs = np.where(covariance[:, 0].sum(0) < 0, -1.0, 1.0)
@@ -131,25 +141,38 @@ class Recording:
 
     def _decode(self) -> Iterator[np.ndarray]:
         """Pieces of shape (samples, channels)."""
-        with _open(self.path) as file:
-            self.sample_rate: int = file.samplerate
-            channel = self.channel if file.channels > 1 else None
-            if channel and channel > file.channels:
-                raise InputError(f"{self.path}: there is no channel {channel}.")
-            self.block = max(round(BLOCK_SECONDS * file.samplerate), 1)
-            left, size = file.frames, PIECE_SAMPLES // self.block * self.block
+        channel = self.utterance.channel
+        for piece in self._read_file() if self.utterance.samples is None else self._read_memory():
+            if channel and 1 < piece.shape[1] < channel:
+                raise InputError(f"{self.utterance.audio}: there is no channel {channel}.")
+            yield piece[:, channel - 1 : channel] if channel and piece.shape[1] > 1 else piece
+
+    def _begin(self, sample_rate: int) -> int:
+        """Note the rate, and return the size of a piece: a whole number of blocks."""
+        self.sample_rate = sample_rate
+        self.block = max(round(BLOCK_SECONDS * sample_rate), 1)
+        return PIECE_SAMPLES // self.block * self.block
+
+    def _read_memory(self) -> Iterator[np.ndarray]:
+        samples, size = self.utterance.samples, self._begin(self.utterance.sample_rate)
+        assert samples is not None
+        return (samples[start : start + size] for start in range(0, len(samples), size))
+
+    def _read_file(self) -> Iterator[np.ndarray]:
+        with _open(path := self.utterance.audio) as file:
+            left, size = file.frames, self._begin(file.samplerate)
             try:
                 while left > 0:
                     piece = file.read(min(left, size), dtype="float32", always_2d=True)
                     if not len(piece):
                         break
                     left -= len(piece)
-                    yield piece[:, channel - 1 : channel] if channel else piece
+                    yield piece
             except soundfile.LibsndfileError:
                 left = file.frames
             # An MP3's header only estimates its length.
             if left > (file.samplerate / 10 + file.frames / 50 if file.format == "MP3" else 0):
-                raise InputError(f"{self.path}: the audio is truncated or damaged.")
+                raise InputError(f"{path}: the audio is truncated or damaged.")
 
 
 def _active_power(power: np.ndarray) -> float:

@@ -40,6 +40,8 @@ SLACK_MILLISECONDS = 12
 # A shared stretch goes on over gaps of this many milliseconds between like marks.
 LONGEST_GAP = 2500
 LONG_RUN = 6
+# A shorter cut from a recording may hold no whole mark.
+SHORTEST_CUT_SECONDS = 0.4
 # Each like mark adds the bits that it has to spare to the evidence, and each other mark costs some.
 LEAST_EVIDENCE, COST_OF_UNLIKE = 30, 15
 
@@ -74,7 +76,9 @@ def find_marks(piece: np.ndarray, sample_rate: int, offset: float) -> np.ndarray
     peaks = 1 + np.flatnonzero((rise[1:-1] > rise[:-2]) & (rise[1:-1] >= rise[2:]))
     around = sliding_window_view(np.pad(rise, SPACING), 2 * SPACING + 1)[peaks]
     starts = peaks[rise[peaks] >= around.max(1, initial=1e-9)] * BLOCK
-    starts = starts[(starts >= margin) & (starts < len(wave) - margin - WINDOW)]
+    # Sound that is there from the first sample rises just before it.
+    inside = (starts >= margin - SMOOTHING * BLOCK) & (starts < len(wave) - margin - WINDOW)
+    starts = starts[inside]
 
     frames = sliding_window_view(wave, WINDOW)[starts[:, None] + HOP * np.arange(1, FRAMES + 1)]
     loud = np.einsum("mft,mft->m", frames, frames) > FAINTEST**2 * FRAMES * WINDOW
@@ -84,7 +88,14 @@ def find_marks(piece: np.ndarray, sample_rate: int, offset: float) -> np.ndarray
     marks = np.empty(len(detail), MARK)
     marks["millisecond"] = np.round(1000 * (offset + (starts[loud] - margin) / RATE))
     marks["bits"] = np.packbits(detail @ _signs() > 0, axis=1).view("<u8")
-    return marks
+    return marks if len(marks) or offset or not piece.any() else _mark_of_samples(piece)
+
+
+def _mark_of_samples(piece: np.ndarray) -> np.ndarray:
+    """For a lone fricative, say, which has no other mark. Only a lossless copy has the same."""
+    mark = np.zeros(1, MARK)
+    mark["bits"] = np.frombuffer(hashlib.sha256((piece > 0).data).digest(), "<u8")
+    return mark
 
 
 @cache

@@ -1,5 +1,6 @@
 """Listening to recordings once, for what no header tells: their faults, band and fingerprint."""
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,18 +27,19 @@ def listened(
     utterances: Sequence[Utterance], recall: Recall | None = None
 ) -> tuple[Utterance, ...]:
     """The utterances, each with its `sound`. All bad files are refused in one go."""
-    sources = list(dict.fromkeys(_source(u) for u in utterances if u.sound is None))
+    sources = list({_source(u): u for u in utterances if u.sound is None}.values())
     if not sources:
         return tuple(utterances)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        digests = list(pool.map(digest, (path for path, _ in sources)))
+        digests = list(pool.map(_digest, sources))
     names = [
-        f"{content[:16]}/{channel}" if channel else content[:16]
-        for content, (_, channel) in zip(digests, sources, strict=True)
+        f"{content[:16]}/{u.own_channel}" if u.own_channel else content[:16]
+        for content, u in zip(digests, sources, strict=True)
     ]
-    found = recall(names, lambda: _listen(sources)) if recall else _listen(sources)
+    key = names, [u.channel for u in sources]
+    found = recall(key, lambda: _listen(sources)) if recall else _listen(sources)
     each = map(Sound, names, found["bands"].tolist(), unpack(found, "marks", MARK))
-    sounds = dict(zip(sources, each, strict=True))
+    sounds = dict(zip(map(_source, sources), each, strict=True))
     return tuple(u if u.sound else replace(u, sound=sounds[_source(u)]) for u in utterances)
 
 
@@ -49,12 +51,17 @@ def _source(utterance: Utterance) -> Source:
     return utterance.audio, utterance.own_channel
 
 
-def _listen(sources: list[Source]) -> Arrays:
+def _digest(utterance: Utterance) -> str:
+    samples = utterance.samples
+    return digest(utterance.audio) if samples is None else hashlib.sha1(samples.data).hexdigest()
+
+
+def _listen(sources: list[Utterance]) -> Arrays:
     problems = []
 
-    def measure(source: Source) -> tuple[float, np.ndarray]:
+    def measure(source: Utterance) -> tuple[float, np.ndarray]:
         try:
-            return _measure(Recording(*source))
+            return _measure(Recording(source))
         except InputError as error:
             problems.append(str(error))
             return 0.0, np.empty(0, MARK)
@@ -70,12 +77,12 @@ def _listen(sources: list[Source]) -> Arrays:
 
 
 def _measure(recording: Recording) -> tuple[float, np.ndarray]:
-    rate, seconds, spectra, marks = recording.sample_rate, 0.0, [], []
+    rate, marks = recording.sample_rate, []
+    survey = bands.Survey(rate)
     for piece in recording:
-        spectra.append(bands.spectrum(piece, rate))
-        marks.append(find_marks(piece, rate, seconds))
-        seconds += len(piece) / rate
-    return bands.upper_edge(np.sum(spectra, 0), rate, seconds), np.concatenate(marks)
+        marks.append(find_marks(piece, rate, survey.samples / rate))
+        survey.add(piece)
+    return survey.band, np.concatenate(marks)
 
 
 def pack(name: str, parts: Sequence[np.ndarray]) -> Arrays:

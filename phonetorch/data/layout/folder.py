@@ -28,7 +28,9 @@ def read_folder(root: Path, options: Options) -> Corpus:
     check_label_files(root, [*masters, *(p.labels[0] for p in pairs if p.audio and p.labels)])
     problems: list[str] = []
     listed = _read_master_files(files, pairs, options, problems)
-    labelled = [pair for pair in pairs if pair.audio and (pair.labels or pair.audio[0] in listed)]
+    bare = {p.audio[0] for p in pairs if p.audio and not p.labels and p.audio[0] not in listed}
+    unwanted = set() if options.unlabelled else bare
+    labelled = [pair for pair in pairs if pair.audio and pair.audio[0] not in unwanted]
     if not labelled and not problems:
         tables = [p for p in files if p.parent == root and p.suffix.lower() in table.SUFFIXES]
         tables = [p for p in tables if p.name != "predictions.csv" and table.holds_segments(p)]
@@ -71,9 +73,7 @@ def read_folder(root: Path, options: Options) -> Corpus:
             if folder.is_dir() and split_named(folder.name) not in {None, *filled}
         ]
     left_out = {
-        "Recordings with no labels": [
-            p.audio[0] for p in pairs if p.audio and not p.labels and p.audio[0] not in listed
-        ],
+        "Recordings with no labels": sorted(unwanted),
         "Label files with no audio": [p.labels[0] for p in pairs if not p.audio],
         "Twins of other audio files": [path for p in labelled for path in p.audio[1:]],
     }
@@ -141,7 +141,7 @@ def _read_labels(
             f"{audio}: {listing(pair.labels)} all label it. Choose with data.annotations=FOLDER."
         )
     if not pair.labels:
-        source, segments = listed[audio]
+        source, segments = listed.get(audio, (None, []))
         return [Utterance(audio, segments=tuple(segments), source=source)]
     known = format_of(pair.labels[0])
     assert known is not None

@@ -8,7 +8,7 @@ from torch import Tensor
 from phonetorch.core.settings import Count, NonNegative, between
 from phonetorch.models.gaussian import trellis
 from phonetorch.models.gaussian.class_blocks import ClassBlocks
-from phonetorch.models.gaussian.likelihood import Batch, Likelihood
+from phonetorch.models.gaussian.likelihood import Chunk, Likelihood
 from phonetorch.models.gaussian.mixtures import normalize
 from phonetorch.models.gaussian.trellis import Packing
 from phonetorch.ops.device import budget
@@ -26,6 +26,12 @@ class HMM(Likelihood):
     Attributes:
         algorithm: Train and score on the best path, or on all paths.
         deltas: The orders of deltas to ask the front end for.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> segments = [torch.randn(frames, 4) for frames in range(1, 9)]
+        >>> phonetorch.fit(HMM(states=2), segments, ["a", "i"] * 4)(segments).shape
+        torch.Size([8, 2])
     """
 
     takes_frames: ClassVar[bool] = True
@@ -71,25 +77,25 @@ class HMM(Likelihood):
         """Each segment leaves each state exactly once."""
         return (segments / occupancy.T).clamp(LEAST_TRANSITION, 1 - LEAST_TRANSITION)
 
-    def batches(self, x: Frames, y: Tensor, rows: Tensor, rank: int, world: int) -> list[Batch]:
-        batches = []
+    def chunks(self, x: Frames, y: Tensor, rows: Tensor, rank: int, world: int) -> list[Chunk]:
+        chunks = []
         for run in self.divide(y, rows, x.lengths, rank, world):
             index, segment, _, lengths = self._sequences(x[run])
             packing = Packing.of(lengths)
-            batches.append(
-                Batch(ClassBlocks.of(index, y[run][segment]), packing, y[run][packing.order])
+            chunks.append(
+                Chunk(ClassBlocks.of(index, y[run][segment]), packing, y[run][packing.order])
             )
-        return batches
+        return chunks
 
-    def posteriors(self, batch: Batch, densities: Tensor, likelihood: Tensor) -> Tensor:
-        assert batch.packing is not None and batch.classes is not None
+    def posteriors(self, chunk: Chunk, densities: Tensor, likelihood: Tensor) -> Tensor:
+        assert chunk.packing is not None and chunk.classes is not None
         totals, shares = normalize(densities)
-        slots = batch.blocks.slots[batch.packing.frames].expand(self.states, -1)
+        slots = chunk.blocks.slots[chunk.packing.frames].expand(self.states, -1)
         blocked = totals.transpose(0, 1).flatten(1)
         moves: list[Tensor] = []
-        leave = self.leave[:, batch.classes]
-        scores = self._forward(blocked.gather(1, slots), leave, batch.packing, moves)
-        likelihood.index_add_(0, batch.classes, scores)
+        leave = self.leave[:, chunk.classes]
+        scores = self._forward(blocked.gather(1, slots), leave, chunk.packing, moves)
+        likelihood.index_add_(0, chunk.classes, scores)
         occupancy = trellis.occupancy(moves, self.states, len(scores), scores)
         blocked.zero_().scatter_(1, slots, occupancy)
         return shares.mul_(blocked.view(self.states, len(shares), 1, -1).transpose(0, 1))

@@ -9,6 +9,7 @@ from torch import Tensor
 from phonetorch.core.errors import InputError
 from phonetorch.core.settings import Count, NonNegative, between
 from phonetorch.models.base import Model
+from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.gaussian.class_blocks import ClassBlocks
 from phonetorch.models.gaussian.kmeans import likeliest_clusters
 from phonetorch.models.gaussian.mixtures import Densities, Mixtures
@@ -25,7 +26,7 @@ LEAST_BATCH_ROWS = 2048
 
 
 @dataclass
-class Batch:
+class Chunk:
     """Blocked rows and, for sequences, their layout in time and their classes."""
 
     blocks: ClassBlocks
@@ -48,6 +49,8 @@ class Likelihood(Model):
             rule. "calibrated" labels by the calibrated probabilities, in which they do.
     """
 
+    loop = "maximize"
+
     components: Annotated[int, between(1, 4_096)] = 2
     covariance: Literal["auto", "diag", "full"] = "auto"
     shrinkage: NonNegative | None = None
@@ -61,6 +64,11 @@ class Likelihood(Model):
         super().setup()
         self.mixtures = Mixtures()
         self.log_priors = self.unfitted()
+
+    def learn(self, examples: Examples, loops: Loops) -> None:
+        self.resize(*examples.sizes)
+        self.initialize(examples.x, examples.y)
+        loops.maximize(self, examples)
 
     def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
         relabel = self.decision == "calibrated" and not self.balance
@@ -76,29 +84,29 @@ class Likelihood(Model):
     def initialize(self, x: Any, y: Tensor) -> None:
         raise NotImplementedError
 
-    def batches(self, x: Any, y: Tensor, rows: Tensor, rank: int, world: int) -> list[Batch]:
+    def chunks(self, x: Any, y: Tensor, rows: Tensor, rank: int, world: int) -> list[Chunk]:
         """Process `rank`'s share of these rows. No row is in two shares, or in none."""
         raise NotImplementedError
 
-    def posteriors(self, batch: Batch, densities: Tensor, likelihood: Tensor) -> Tensor:
+    def posteriors(self, chunk: Chunk, densities: Tensor, likelihood: Tensor) -> Tensor:
         """Add to each class's `likelihood`, and return the components' shares of each row."""
         raise NotImplementedError
 
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
         return self.mixtures.update(statistics, active)
 
-    def accumulate(self, values: Tensor, batches: list[Batch], densities: Densities) -> Tensor:
-        """The batches' statistics, flattened, followed by each class's log-likelihood."""
+    def accumulate(self, values: Tensor, chunks: list[Chunk], densities: Densities) -> Tensor:
+        """The chunks' statistics, flattened, followed by each class's log-likelihood."""
         statistics = self.mixtures.no_statistics()
         likelihood = statistics.new_zeros(self.classes)
-        keep = 2 * self.dims * sum(b.blocks.rows.numel() for b in batches) <= MOST_KEPT_TERMS
-        for batch in batches:
-            terms, (rows, owner) = batch.terms, (batch.blocks.rows, batch.blocks.owner)
+        keep = 2 * self.dims * sum(b.blocks.rows.numel() for b in chunks) <= MOST_KEPT_TERMS
+        for chunk in chunks:
+            terms, (rows, owner) = chunk.terms, (chunk.blocks.rows, chunk.blocks.owner)
             if terms is None:
                 blocked = values.index_select(0, rows.flatten()).view(*rows.shape, -1)
                 terms = self.mixtures.expand(blocked)
-                batch.terms = terms if keep else None
-            shares = self.posteriors(batch, densities.own(terms, owner), likelihood)
+                chunk.terms = terms if keep else None
+            shares = self.posteriors(chunk, densities.own(terms, owner), likelihood)
             self.mixtures.add_statistics(statistics, terms, owner, shares)
         return torch.cat([statistics.flatten(), likelihood])
 

@@ -21,6 +21,12 @@ class MLP(Network):
     Attributes:
         hidden: The width of the hidden layer, or of each of several.
         input_dropout: Dropout on the input, beside `dropout` after each hidden layer.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
+        >>> phonetorch.fit(MLP(hidden=8, epochs=1), x, y)(x).shape
+        torch.Size([90, 3])
     """
 
     hidden: Width | Sequence[Width] = (512, 512)

@@ -11,10 +11,14 @@ from torch.nn.functional import cross_entropy, nll_loss
 
 from phonetorch.core.settings import Count, NonNegative, Positive, Share
 from phonetorch.models.base import Model
-from phonetorch.ops.device import half_precision
+from phonetorch.models.fitting import Examples, Loops
 
 # A small corpus gets smaller batches, so that an epoch still has this many steps.
 LEAST_STEPS = 16
+LEAST_BATCH = 4
+LARGE_NETWORK = 100_000
+# Dropout draws a byte for each unit.
+BYTE_VALUES = 256
 
 
 class Network(Model):
@@ -32,6 +36,8 @@ class Network(Model):
             the recordings, so that the network copes with telephone speech.
     """
 
+    loop = "descend"
+
     epochs: Count = 20
     batch_size: Count = 512
     learning_rate: Positive = 0.005
@@ -48,6 +54,21 @@ class Network(Model):
         super().setup()
         # The epoch that validation chose, or 0.
         self.best_epoch = nn.Buffer(torch.zeros((), dtype=torch.long))
+        self.autocasts = False
+
+    @property
+    def wants_narrow_band(self) -> bool:
+        return self.narrow_band > 0
+
+    @property
+    def finetunes(self) -> bool:
+        return self.finetune > 0
+
+    def learn(self, examples: Examples, loops: Loops) -> None:
+        finetuning = loops.refitting and self.finetunes
+        if not finetuning:
+            self.resize(*examples.sizes)
+        loops.descend(self, examples, finetuning)
 
     def forget(self) -> None:
         super().forget()
@@ -55,7 +76,7 @@ class Network(Model):
 
     def steps(self, rows: int) -> int:
         """The number of batches in an epoch."""
-        return max(math.ceil(rows / self.batch_size), min(LEAST_STEPS, rows // 4), 1)
+        return max(math.ceil(rows / self.batch_size), min(LEAST_STEPS, rows // LEAST_BATCH), 1)
 
     def planned_epochs(self, rows: int) -> int:
         return self.epochs
@@ -64,24 +85,28 @@ class Network(Model):
         """An epoch's order of rows. Batches are consecutive runs of it."""
         return torch.randperm(len(x), device=self.device)
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return [self.adamw(list(self.parameters()))]
+    def optimizer(self, fused: bool, half: bool) -> torch.optim.Optimizer:
+        """`fused` allows torch's fused kernel, and `half` allows arithmetic in bfloat16."""
+        rate, decay = self.learning_rate, self.weight_decay
+        return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=fused)
 
-    def adamw(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-        decay = self.weight_decay
-        return torch.optim.AdamW(parameters, self.learning_rate, weight_decay=decay, fused=True)
-
-    def loss(self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
-        """A batch's loss. Frames come untransformed, so that they can be augmented first."""
+    def loss(
+        self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable
+    ) -> tuple[Tensor, Tensor]:
+        """A batch's loss and scores. A model that `augments` must apply `transform` itself."""
         with self.mixed_precision():
             scores = self.scores(x)
-        return self.cross_entropy(scores.float(), y, weights)
+        return self.cross_entropy(scores.float(), y, weights), scores
+
+    def gains_from_bfloat16(self) -> bool:
+        """In a small network the conversions cost more than they save."""
+        return sum(parameter.numel() for parameter in self.parameters()) > LARGE_NETWORK
 
     def mixed_precision(self) -> AbstractContextManager:
-        """For training steps only. In a small network the conversions cost more than they save."""
-        large = sum(parameter.numel() for parameter in self.parameters()) > 100_000
-        on = large and half_precision(self.device)
-        return torch.autocast(self.device.type, torch.bfloat16) if on else nullcontext()
+        """For the layers of a training step, where the Trainer was given no precision."""
+        if not self.autocasts:
+            return nullcontext()
+        return torch.autocast(self.device.type, torch.bfloat16)
 
     def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
         if weights is None:
@@ -104,6 +129,6 @@ class Dropout(nn.Dropout):
             return super().forward(input)
         words = input.new_empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
         draws = words.view(torch.uint8)[: input.numel()].view(input.shape)
-        dropped = min(round(self.p * 256), 255)
+        dropped = min(round(self.p * BYTE_VALUES), BYTE_VALUES - 1)
         kept = draws.to(input.dtype).sub_(dropped - 1).clamp_(0, 1)
-        return input * kept.mul_(256 / (256 - dropped))
+        return input * kept.mul_(BYTE_VALUES / (BYTE_VALUES - dropped))

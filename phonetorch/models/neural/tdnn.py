@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
 from phonetorch.core.settings import Count, NonNegative, Positive, Share, Size, Width, between
-from phonetorch.models.neural.excerpts import GAP, Excerpts, augment, cut
+from phonetorch.models.neural.excerpts import GAP, Excerpts, cut
 from phonetorch.models.neural.muon import Muon
 from phonetorch.models.neural.network import Dropout, Network
-from phonetorch.ops.device import budget, half_precision
+from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import unroll
 
@@ -20,6 +20,13 @@ from phonetorch.ops.runs import unroll
 SEGMENTS_AN_EXCERPT = 16
 # Wider frames, such as an encoder's, are no spectra, and get no convolution along frequency.
 MOST_BANDS = 128
+# Frames on each side of a training excerpt.
+MARGIN = 8
+# Muon's learning rate, as a multiple of AdamW's.
+MUON_RATE = 10 / 3
+# A corpus of this many segments gets this many epochs, and one eight times as large gets half.
+USUAL_ROWS, USUAL_EPOCHS = 16_000, 36
+LEAST_EPOCHS, MOST_EPOCHS = 10, 60
 
 
 class TDNN(Network):
@@ -37,6 +44,12 @@ class TDNN(Network):
         mask: and blanks this share of the frames, and a few bands.
         sparse: In this share of the excerpts, most boundaries around a segment are hidden, as
             where only the studied segments are marked.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> segments = [torch.randn(frames, 4) for frames in range(1, 9)]
+        >>> phonetorch.fit(TDNN(width=8, epochs=1), segments, ["a", "i"] * 4)(segments).shape
+        torch.Size([8, 2])
     """
 
     takes_frames: ClassVar[bool] = True
@@ -47,7 +60,7 @@ class TDNN(Network):
     weight_decay: NonNegative = 0.2
     patience: Count | None = None
     finetune: Share = 0.3
-    narrow_band: Share = 0.2
+    narrow_band: Share = 0.15
     channels: Annotated[int, between(0, 512)] = 32
     width: Width = 128
     layers: Size = 4
@@ -58,14 +71,15 @@ class TDNN(Network):
     stretch: Share = 0.15
     colour: NonNegative = 0.1
     mask: Share = 0.1
-    sparse: Share = 0.25
+    sparse: Share = 0.35
+
+    @property
+    def augments(self) -> bool:
+        return True
 
     def build(self) -> None:
-        width, wide, channels = (
-            self.width,
-            2 * self.width,
-            self.channels * (self.dims <= MOST_BANDS),
-        )
+        width, wide = self.width, 2 * self.width
+        channels = self.channels if self.dims <= MOST_BANDS else 0
         self.spectral = nn.ModuleList(
             [
                 nn.Conv2d(1, channels, (3, 5), (1, 2), (1, 2)),
@@ -84,28 +98,29 @@ class TDNN(Network):
         self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
 
     def planned_epochs(self, rows: int) -> int:
-        return self.epochs or round(min(max(28 * (16_000 / rows) ** (1 / 3), 10), 60))
+        scaled = round(USUAL_EPOCHS * (USUAL_ROWS / rows) ** (1 / 3))
+        return self.epochs or min(max(scaled, LEAST_EPOCHS), MOST_EPOCHS)
 
     def shuffled(self, x: Frames) -> Tensor:
         """Runs of consecutive segments in random order, cut at other places each epoch."""
-        run = (
-            x.rows + int(torch.randint(SEGMENTS_AN_EXCERPT, (), device="cpu"))
-        ) // SEGMENTS_AN_EXCERPT
-        run = run + x.recording_of(x.spans[:, 0])
+        phase = int(torch.randint(SEGMENTS_AN_EXCERPT, (), device="cpu"))
+        run = (x.rows + phase) // SEGMENTS_AN_EXCERPT + x.recording_of(x.spans[:, 0])
         keys = torch.rand(len(x.all_spans) + len(x.offsets) + 1, device=self.device)
         return keys[run].argsort(stable=True)
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
+    def optimizer(self, fused: bool, half: bool) -> torch.optim.Optimizer:
         """Muon for the hidden matrices, which it trains in fewer epochs, and AdamW for the rest."""
         hidden = [self.entry, self.pooled, *(c.linear for c in (*self.temporal, *self.adjacent))]
         matrices = [layer.weight for layer in hidden]
         rest = [p for p in self.parameters() if all(p is not matrix for matrix in matrices)]
-        rate, decay = 10 / 3 * self.learning_rate, self.weight_decay
-        return [self.adamw(rest), Muon(matrices, rate, decay, half_precision(self.device))]
+        settings = {"lr": self.learning_rate, "weight_decay": self.weight_decay, "fused": fused}
+        return Muon(rest, matrices, MUON_RATE * self.learning_rate, half, **settings)
 
-    def loss(self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable) -> Tensor:
-        excerpts = cut(x, self.neighbours, margin=8, stretch=self.stretch).thinned(self.sparse)
-        values = transform(augment(excerpts, self.warp))
+    def loss(
+        self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable
+    ) -> tuple[Tensor, Tensor]:
+        excerpts = cut(x, self.neighbours, margin=MARGIN, stretch=self.stretch).thinned(self.sparse)
+        values = transform(excerpts.warped(self.warp))
         values = excerpts.disturb(values, self.colour, self.mask)
         with self.mixed_precision():
             scores, hidden, segment = self._run(values, excerpts)
@@ -113,10 +128,8 @@ class TDNN(Network):
         labels = y.new_full((len(scores),), -1).index_copy_(0, excerpts.wanted, y)[segment]
         known = labels >= 0
         frame_loss = self.cross_entropy(frame_scores.float()[known], labels[known], weights)
-        return (
-            self.cross_entropy(scores.float()[excerpts.wanted], y, weights)
-            + self.frame_loss * frame_loss
-        )
+        scores = scores.float()[excerpts.wanted]
+        return self.cross_entropy(scores, y, weights) + self.frame_loss * frame_loss, scores
 
     def scores(self, x: Frames) -> Tensor:
         reach = len(self.spectral) + sum(self.dilations)

@@ -34,6 +34,12 @@ class SVM(Model):
         memory: Gigabytes for kernel values. None is a third of what is free.
         max_iterations: For each pair. None is 500 a row, and a million at least.
         max_rows: Larger problems are refused, since time grows with the square of the rows.
+
+    Example:
+        >>> import phonetorch, torch
+        >>> x, y = torch.tensor([[0.0, 0], [1, 1], [0, 1], [1, 0]]), torch.tensor([0, 0, 1, 1])
+        >>> phonetorch.fit(SVM(C=100), x, y).predict(x)
+        tensor([0, 0, 1, 1])
     """
 
     kernel: Literal["rbf", "poly", "linear"] = "rbf"
@@ -55,6 +61,8 @@ class SVM(Model):
         self.bias, self.centre, self.fitted_gamma = (self.unfitted() for _ in range(3))
         # For each pair a < b, in that order: the dual objective, and whether it converged.
         self.objectives, self.converged = self.unfitted(), self.unfitted()
+        # Not saved: each support vector's place among the training rows, and each pair's steps.
+        self.support_rows = self.iterations = torch.empty(0)
 
     def _kernel(self) -> Kernel:
         return Kernel(self.kernel, float(self.fitted_gamma), self.degree, self.coef0)
@@ -95,12 +103,14 @@ class SVM(Model):
             solution = solver.solve(self.tolerance, self.max_iterations)
         used = solution.alphas.amax(0) > 0
         self.support, self.alphas = x[used], solution.alphas.T[used]
+        self.support_rows = order[used]
         self.counts = torch.bincount(y[used], minlength=self.classes)
         self.bias = (solution.bias - solution.bias.T).float()
         if self.balance:
             self.bias += self._balancing(y, y[used], bounds)
         a, b = torch.triu_indices(self.classes, self.classes, 1, device=x.device)
         self.objectives = (solution.objectives + solution.objectives.T)[a, b]
+        self.iterations = (solution.iterations + solution.iterations.T)[a, b]
         self.converged = ~(solution.unfinished | solution.unfinished.T)[a, b]
         if not self.converged.all():
             names = np.arange(self.classes) if self.labels is None else self.labels

@@ -37,6 +37,7 @@ class Solution:
     bias: Tensor
     objectives: Tensor
     unfinished: Tensor
+    iterations: Tensor
 
 
 def inner_loop(device: torch.device) -> Callable[..., None]:
@@ -72,7 +73,7 @@ class Solver:
         self.loop = inner_loop(x.device)
         square = bounds.new_zeros(len(sizes), len(sizes))
         self.solution = Solution(
-            x.new_zeros(len(sizes), len(x)), square, square.clone(), square.bool()
+            x.new_zeros(len(sizes), len(x)), square, square.clone(), square.bool(), square.long()
         )
 
     def solve(self, tolerance: float, max_iterations: int | None) -> Solution:
@@ -188,3 +189,4 @@ class Solver:
         self.solution.bias[a, b] = torch.where(count > 0, total(gradient * free) / count, middle)
         self.solution.objectives[a, b] = total(beta.abs() + beta * gradient) / 2
         self.solution.unfinished[a, b] = unfinished
+        self.solution.iterations[a, b] = batch.iterations

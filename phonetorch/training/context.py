@@ -1,42 +1,52 @@
 """What a fit needs to know besides its data."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Any, Self
 
 import torch
 
-from phonetorch.core.settings import Whole, between, check_fields
+# Sets the seeds of a committee's members well apart.
+SEED_STRIDE = 7919
+LONGEST_FOLDER_NAME = 100
 
 
-@dataclass(frozen=True)
-class Job:
-    """A fit's seed, processes and folders.
+@dataclass(frozen=True, kw_only=True)
+class FitContext:
+    """A fit's seed, Trainer and folders.
 
     Attributes:
         devices: How many processes train a network or a likelihood model together.
-        logs: The folder for TensorBoard's events.
+        trainers: Where each fit's Trainer comes from: see `training.trainers`.
+        logs: The folder for curves.
         checkpoints: The folder from which an interrupted run goes on.
-        name: This fit's place in the run, such as "fold 2/vowels".
+        place: Where in the run this fit is, such as ("fold 2", "tune", "root", "vowels").
+        refitting: Whether tuning is over, and the validation speakers are being taken in.
     """
 
-    seed: Whole = 0
-    devices: Annotated[int, between(1, 64)] = 1
+    seed: int = 0
+    devices: int = 1
+    trainers: Any = None
     logs: Path | None = None
     checkpoints: Path | None = None
-    name: str = ""
+    place: tuple[str, ...] = ()
+    refitting: bool = False
 
-    def __post_init__(self) -> None:
-        check_fields(self, "trainer")
+    def within(self, name: str, reseed: int = 0) -> Self:
+        return replace(self, place=(*self.place, name), seed=self.seed + SEED_STRIDE * reseed)
 
-    def within(self, name: str, reseed: int = 0) -> "Job":
-        return replace(self, name=f"{self.name}/{name}".lstrip("/"), seed=self.seed + 7919 * reseed)
+    @property
+    def name(self) -> str:
+        """The place as a relative path. Nodes and members are named by users."""
+        spelt = (re.sub(r"[^\w -]", lambda sign: f"%{ord(sign[0]):02X}", x) for x in self.place)
+        return "/".join(part[:LONGEST_FOLDER_NAME] for part in spelt) or "fit"
 
     def checkpoint(self, suffix: str) -> Path | None:
-        stem = hashlib.sha1(self.name.encode()).hexdigest()
+        stem = hashlib.sha1(repr(self.place).encode()).hexdigest()
         return self.checkpoints / f"{stem}{suffix}" if self.checkpoints else None
 
     @contextmanager

@@ -1,0 +1,9 @@
+"""What a run can be for. A new task is a module here, and a line in `TASKS`."""
+
+from collections.abc import Callable
+
+from phonetorch.experiment.config import Config
+from phonetorch.experiment.tasks.base import Task
+from phonetorch.experiment.tasks.classify import Classify
+
+TASKS: dict[str, Callable[[Config], Task]] = {"classify": Classify}

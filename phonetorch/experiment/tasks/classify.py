@@ -1,0 +1,185 @@
+"""`task=classify`: labelling segments whose boundaries are given."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from phonetorch import artifact
+from phonetorch.classifiers import Classifier, Hierarchy
+from phonetorch.classifiers.checks import check_band
+from phonetorch.core import registry
+from phonetorch.core.files import write_json
+from phonetorch.core.stage import Stage
+from phonetorch.data import trees
+from phonetorch.data.labels import label_mapper
+from phonetorch.data.records import HIGHEST_DEFAULT_RATE
+from phonetorch.evaluation.predictions import Predictions, join, predict
+from phonetorch.experiment import data as data_settings
+from phonetorch.experiment.cache import digest
+from phonetorch.experiment.config import Config, flatten
+from phonetorch.experiment.dataset import Dataset
+from phonetorch.experiment.results import write_results
+from phonetorch.ops.device import choose_device
+from phonetorch.ops.frames import Frames
+from phonetorch.pooling import Mean
+from phonetorch.reporting.tensorboard import write_summary
+from phonetorch.training.classifiers import admit, fit_fold, remember, usual_band
+from phonetorch.training.fitter import Fitter, warm_up
+
+EMBEDDED_POINTS = 600
+
+
+class Classify:
+    def __init__(self, config: Config) -> None:
+        self.config, self.device = config, choose_device(config.device)
+        self.design: Classifier = registry.build(
+            "classifier", config.description(HIGHEST_DEFAULT_RATE)
+        )
+        self.inputs: dict[str, str] = {}
+        design, parts = self.design, self.design.planned_pipelines()
+        self.stages: list[Stage] = [
+            design,
+            *(getattr(part, group) for part in parts for group in registry.STAGES),
+        ]
+        if (
+            isinstance(design, Hierarchy)
+            and isinstance(design.tree, str)
+            and design.tree != "learned"
+        ):
+            # The file is read once, so that the run uses what was digested.
+            name, design.tree = design.tree, trees.load(design.tree)
+            self.inputs[f"tree {name}"] = digest(json.dumps(design.tree))
+
+    def admit(self, dataset: Dataset) -> None:
+        admit(self.design, dataset.labelled, dataset.most_trained_on)
+
+    def settle(self, dataset: Dataset) -> dict[str, Any]:
+        rate = self.config.sample_rate or dataset.corpus.default_rate
+        self.description = self.design.describe()
+        self.description["features"]["sample_rate"] = self.config.features.get("sample_rate", rate)
+        self.design = self._fresh()
+        return self.description
+
+    def title(self) -> str:
+        return f"{_route(self.design)} at {self.design.sample_rate} Hz on {self.device}"
+
+    def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> dict[str, Any]:
+        self._check_test_speech(dataset)
+        self._compute_features(dataset)
+        began = time.perf_counter() - dataset.cache.seconds
+        classifier, predictions, validation = self._cross_validate(dataset, fitter)
+        seconds = time.perf_counter() - dataset.cache.seconds - began
+
+        classifier.provenance |= {"data": dataset.data, "seed": fitter.seed}
+        artifact.write_run(classifier, folder)
+        split = dataset.plan
+        metrics = write_results(
+            folder, predictions, split.description, split.speaker_independent, self.device
+        )
+        metrics |= {"validation_accuracy": validation, "seconds": seconds}
+        metrics |= {"sample_rate": classifier.sample_rate, "folds": len(split.folds)}
+        _write_views(folder, classifier, dataset, predictions.rows, fitter.seed, metrics)
+        return metrics
+
+    def _fresh(self) -> Classifier:
+        classifier: Classifier = registry.build("classifier", self.description)
+        return classifier.to(self.device)
+
+    def _check_test_speech(self, dataset: Dataset) -> None:
+        """It is held to the rule by which the saved model will take new recordings."""
+        corpus, split = dataset.corpus, dataset.plan
+        tested = corpus.utterances_of(np.concatenate([fold.test for fold in split.folds]))
+        band = usual_band(corpus.utterances_of(split.final.train), self.design.sample_rate)
+        copes = all(part.learns_narrow_band for part in self.design.planned_pipelines())
+        check_band(tested, band, copes, data_settings.applying(dataset.data).narrow_band)
+
+    def _compute_features(self, dataset: Dataset) -> None:
+        """Features are shared between runs, and so do not count as this one's time."""
+        parts, store = self.design.planned_pipelines(), dataset.segments.store
+        store.keep_only([part.features for part in parts])
+        for part in parts:
+            store.frames(part.features)
+            if part.learns_narrow_band:
+                store.frames(part.features, narrow=True)
+            warm_up(part.model)
+
+    def _cross_validate(
+        self, dataset: Dataset, fitter: Fitter
+    ) -> tuple[Classifier, Predictions, float | None]:
+        """The classifier to save, all folds' predictions, and the validation accuracy."""
+        corpus, split, segments = dataset.corpus, dataset.plan, dataset.segments
+        score_map, folded = label_mapper(dataset.data["score_map"]), len(split.folds) > 1
+        predictions, accuracies, unheard = [], [], []
+        for number, fold in enumerate(split.folds, 1):
+            classifier = self._fresh()
+            own = fitter.within(f"fold {number}") if folded else fitter
+            accuracies.append(fit_fold(classifier, corpus, segments, fold, own))
+            predicted, scores = predict(classifier, corpus, segments, fold.test, score_map)
+            predictions.append(predicted)
+            unheard.append((classifier.classes, fold.test, scores))
+        if folded:
+            classifier = self._fresh()
+            fit_fold(classifier, corpus, segments, split.final, fitter.within("final"))
+            _calibrate_out_of_fold(classifier, dataset, unheard)
+        remember(classifier, corpus, split.final, dataset.data)
+        known = [accuracy for accuracy in accuracies if accuracy is not None]
+        return classifier, join(predictions), float(np.mean(known)) if known else None
+
+
+def _calibrate_out_of_fold(
+    classifier: Classifier, dataset: Dataset, folds: list[tuple[Any, np.ndarray, Tensor]]
+) -> None:
+    """Calibrate the saved model on every speaker's scores from the fold that left them out.
+
+    That is five times the evidence of its own validation speakers, and no reported figure uses it.
+    """
+    final, numbers = dataset.plan.final, {label: i for i, label in enumerate(classifier.classes)}
+    alike = [fold[1:] for fold in folds if fold[0] == classifier.classes]
+    if not alike or not len(final.validation):
+        return
+    rows, scores = np.concatenate([rows for rows, _ in alike]), torch.cat([s for _, s in alike])
+    own = np.concatenate([final.train, final.validation])
+    if (usable := np.isin(rows, own)).sum() > len(final.validation):
+        y = torch.tensor([numbers.get(x, -1) for x in dataset.corpus.labels], device=scores.device)
+        unheard, others = rows[usable].tolist(), np.setdiff1d(own, rows).tolist()
+        classifier.calibrate(scores[usable.tolist()], y[unheard], y[others])
+
+
+def _route(classifier: Classifier) -> str:
+    """The stages in words."""
+    routes = []
+    for pipeline in classifier.planned_pipelines():
+        names = [getattr(pipeline, group).describe()["name"] for group in registry.STAGES]
+        if pipeline.model.takes_frames:
+            names[1] = "frames (no pooling)"
+        routes.append(" > ".join(names))
+    kind = classifier.describe()["name"]
+    return routes[0] if kind == "flat" else f"a {kind} of {', '.join(dict.fromkeys(routes))}"
+
+
+@torch.no_grad()
+def _write_views(
+    folder: Path,
+    classifier: Classifier,
+    dataset: Dataset,
+    rows: np.ndarray,
+    seed: int,
+    metrics: dict[str, Any],
+) -> None:
+    """Some transformed vectors, for TensorBoard and for the sweep's report."""
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:EMBEDDED_POINTS])
+    vectors = classifier.transformed(dataset.segments[rows])
+    points = (Mean()(vectors) if isinstance(vectors, Frames) else vectors).double().cpu().numpy()
+    labels = [dataset.corpus.labels[row] for row in rows]
+    plane = np.pad(points, [(0, 0), (0, 1)])[:, :2].round(3).tolist()
+    name = _route(classifier.pipelines()[0]).rpartition(" > ")[0]
+    write_json(folder / "view.json", {"name": name, "points": plane, "labels": labels})
+    confusion = (folder / "confusion.png").read_bytes()
+    settings = flatten(classifier.describe() | {"classes": None, "tree": None})
+    settings |= {"data": dataset.corpus.root.name, "seed": seed}
+    write_summary(folder, settings, metrics, confusion, points.round(3), labels)

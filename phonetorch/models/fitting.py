@@ -1,0 +1,45 @@
+"""What a model is given when it learns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+from phonetorch.ops.frames import Frames
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Training rows `x` and their class numbers `y`.
+
+    Attributes:
+        validation: Other speakers' rows, already transformed, and their classes.
+        transform: For a model that augments its input, x comes untransformed, with this.
+        narrow: x as it is in narrow-band copies of the recordings.
+    """
+
+    x: Any
+    y: Tensor
+    validation: tuple[Any, Tensor] | None = None
+    transform: nn.Module = field(default_factory=nn.Identity)
+    narrow: Any = None
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The transformed rows' width, and the number of classes."""
+        row = (self.x.values if isinstance(self.x, Frames) else self.x)[:1]
+        return self.transform(row).shape[1], int(self.y.max()) + 1
+
+
+class Loops(Protocol):
+    """The training loops that a model can ask for. `phonetorch.training` runs them."""
+
+    @property
+    def refitting(self) -> bool:
+        """Whether the model has been tuned, and now only takes in the validation speakers."""
+
+    def descend(self, network: Any, examples: Examples, finetuning: bool) -> None:
+        """Take gradient steps on a `Network`."""
+
+    def maximize(self, model: Any, examples: Examples) -> None:
+        """Run EM on a `Likelihood`."""

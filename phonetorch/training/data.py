@@ -1,0 +1,114 @@
+"""DataModules whose batches are slices of tensors that already lie on the device.
+
+Collating rows in a DataLoader would take longer than the steps themselves.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+from lightning.pytorch import LightningDataModule
+from torch import Tensor
+
+from phonetorch.models.fitting import Examples
+from phonetorch.models.neural.network import Network
+from phonetorch.training.context import reseed
+
+# Frames change between a recording and its narrow-band copy in stretches this long.
+STRETCH_SECONDS = 4.0
+
+
+class Batch(NamedTuple):
+    """Vectors (segments, dims) or `Frames`, and each segment's class number."""
+
+    x: Any
+    y: Tensor
+
+
+@dataclass
+class Loader:
+    length: int
+    batches: Callable[[], Iterator[Batch]]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.batches()
+
+
+class WholeSets(LightningDataModule):
+    """Each set is one batch, in every process."""
+
+    def __init__(self, examples: Examples) -> None:
+        super().__init__()
+        self.examples = examples
+
+    def setup(self, stage: str) -> None:
+        assert self.trainer is not None
+        self.device = self.trainer.strategy.root_device
+        x, y, validation = self.examples.x, self.examples.y, self.examples.validation
+        narrow = self.examples.narrow
+        self.examples = replace(
+            self.examples,
+            x=x.to(self.device),
+            y=y.to(self.device),
+            validation=validation
+            and (validation[0].to(self.device), validation[1].to(self.device)),
+            narrow=None if narrow is None else narrow.to(self.device),
+        )
+
+    def train_dataloader(self) -> Loader:
+        return Loader(1, lambda: iter([Batch(self.examples.x, self.examples.y)]))
+
+    def val_dataloader(self) -> Loader:
+        batches = [Batch(*self.examples.validation)] if self.examples.validation else []
+        return Loader(len(batches), lambda: iter(batches))
+
+    def transfer_batch_to_device(self, batch: Batch, device: Any, dataloader_idx: int) -> Batch:
+        return batch
+
+
+class Minibatches(WholeSets):
+    """Each epoch shuffles the training rows, and takes some of them from narrow-band copies.
+
+    Args:
+        seeds: With the epoch's number, they decide all its random numbers, dropout's too. So a
+            resumed fit is the same as an unbroken one.
+    """
+
+    def __init__(self, examples: Examples, network: Network, seeds: tuple[int, float]) -> None:
+        super().__init__(examples)
+        self.network, self.seeds = network, seeds
+
+    def train_dataloader(self) -> Loader:
+        return Loader(self.network.steps(len(self.examples.y)), self._epoch)
+
+    def _epoch(self) -> Iterator[Batch]:
+        assert self.trainer is not None
+        world, rank = self.trainer.world_size, self.trainer.global_rank
+        x, y, narrow = self.examples.x, self.examples.y, self.examples.narrow
+        seed = hash((self.seeds[0], self.trainer.current_epoch, self.seeds[1]))
+        reseed(seed, self.device)
+        batches = self.network.shuffled(x).tensor_split(self.network.steps(len(y)))
+        if narrow is not None:
+            x = _mixture(x, narrow, self.network.narrow_band)
+        reseed(seed + 1 + rank, self.device)
+        for rows in batches:
+            if 1 < world <= len(rows):
+                rows = rows.tensor_split(world)[rank]
+            own = x.index_select(0, rows) if isinstance(x, Tensor) else x[rows]
+            yield Batch(own, y.index_select(0, rows))
+
+
+def _mixture(x: Any, narrow: Any, share: float) -> Any:
+    """x, with a random share of its rows, or of its stretches of frames, taken from `narrow`."""
+    if isinstance(x, Tensor):
+        return narrow.where(torch.rand(len(x), 1, device=x.device) < share, x)
+    length, frames = math.ceil(STRETCH_SECONDS * x.rate), len(x.values)
+    chosen = torch.rand(frames // length + 2, 1, device=x.values.device) < share
+    first = int(torch.randint(length, (), device="cpu"))
+    chosen = chosen.repeat_interleave(length, 0)[first : first + frames]
+    return x.with_values(narrow.values.where(chosen, x.values))
