@@ -182,10 +182,13 @@ def _with_classes(stages: dict[str, Any], nets: list[type]) -> dict[str, Any]:
 
 
 def _migrate_from_1(description: dict[str, Any], state: State) -> None:
-    """Format 1 has no biases in its calibrations, and holds all its provenance itself."""
+    """Format 1 has no biases in its calibrations and no trigrams, and holds all its provenance."""
     for name in [name for name in state if name.endswith("calibration.theta")]:
         prefix = name.removesuffix("theta")
         state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
+    for name in [name for name in state if name.endswith("frame_head.weight")]:
+        prefix = name.removesuffix("frame_head.weight")
+        state |= {f"{prefix}trigram.{part}": torch.empty(0) for part in ("priors", "ratios")}
     description["task"] = "classify"
     provenance = description["provenance"]
     provenance["speakers_known"] = bool(provenance.get("speakers"))

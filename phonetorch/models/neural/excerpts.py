@@ -100,15 +100,12 @@ def cut(x: Frames, neighbours: int, margin: int, stretch: float = 0.0) -> Excerp
     Args:
         stretch: Each excerpt's speed changes at random by up to this share.
     """
-    rows = _with_neighbours(x, neighbours)
+    rows = with_neighbours(x, neighbours)
     first, stop = x.all_spans[rows].unbind(1)
     recording = x.recording_of(first)
-    pause = first[1:] - stop[:-1]
-    together = recording.diff() == 0
-    linked = together & (rows.diff() == 1) & (pause.abs() <= PAUSE * x.rate)
 
     # Segments whose margins overlap share an excerpt.
-    breaks = ~together | (pause > 2 * margin)
+    breaks = (recording.diff() != 0) | (first[1:] - stop[:-1] > 2 * margin)
     excerpt = offsets_of(breaks.long())
     count = int(excerpt[-1]) + 1
 
@@ -145,12 +142,19 @@ def cut(x: Frames, neighbours: int, margin: int, stretch: float = 0.0) -> Excerp
         count=count,
         spans=spans + starts_of(room)[excerpt, None],
         durations=x.all_durations[rows] * factor[excerpt].float(),
-        linked=linked[:, None],
+        linked=links(x, rows)[:, None],
         wanted=torch.searchsorted(rows, x.rows.contiguous()),
     )
 
 
-def _with_neighbours(x: Frames, neighbours: int) -> Tensor:
+def links(x: Frames, rows: Tensor) -> Tensor:
+    """Whether each of these rows, which are in order, touches the next of them."""
+    first, stop = x.all_spans[rows].unbind(1)
+    adjacent = (x.recording_of(first).diff() == 0) & (rows.diff() == 1)
+    return adjacent & ((first[1:] - stop[:-1]).abs() <= PAUSE * x.rate)
+
+
+def with_neighbours(x: Frames, neighbours: int) -> Tensor:
     """The selected rows and so many on each side in their recordings, in order."""
     near = x.rows[:, None] + torch.arange(-neighbours, neighbours + 1, device=x.rows.device)
     near = near.clamp_(0, len(x.all_spans) - 1)

@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
 from phonetorch.core.settings import Count, NonNegative, Positive, Share, Size, Width, between
-from phonetorch.models.neural.excerpts import GAP, Excerpts, cut
+from phonetorch.models.fitting import Examples, Loops
+from phonetorch.models.neural.excerpts import GAP, Excerpts, cut, links, with_neighbours
 from phonetorch.models.neural.muon import Muon
 from phonetorch.models.neural.network import Dropout, Network
+from phonetorch.models.neural.phonotactics import REACH, Phonotactics
 from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import unroll
@@ -44,6 +46,7 @@ class TDNN(Network):
         mask: and blanks this share of the frames, and a few bands.
         sparse: In this share of the excerpts, most boundaries around a segment are hidden, as
             where only the studied segments are marked.
+        phonotactics: The weight of a trigram over the network's guesses at adjacent segments.
 
     Example:
         >>> import phonetorch, torch
@@ -71,7 +74,12 @@ class TDNN(Network):
     stretch: Share = 0.15
     colour: NonNegative = 0.1
     mask: Share = 0.1
-    sparse: Share = 0.35
+    sparse: Share = 0.3
+    phonotactics: NonNegative = 0.4
+
+    def setup(self) -> None:
+        super().setup()
+        self.trigram = Phonotactics()
 
     @property
     def augments(self) -> bool:
@@ -96,6 +104,11 @@ class TDNN(Network):
         self.adjacent = nn.ModuleList(_Convolution(wide, 1).deaf() for _ in range(self.neighbours))
         self.drop = Dropout(self.dropout)
         self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
+
+    def learn(self, examples: Examples, loops: Loops) -> None:
+        if self.phonotactics:
+            self.trigram.estimate(examples.x, examples.y, int(examples.y.max()) + 1)
+        super().learn(examples, loops)
 
     def planned_epochs(self, rows: int) -> int:
         scaled = round(USUAL_EPOCHS * (USUAL_ROWS / rows) ** (1 / 3))
@@ -132,12 +145,18 @@ class TDNN(Network):
         return self.cross_entropy(scores, y, weights) + self.frame_loss * frame_loss, scores
 
     def scores(self, x: Frames) -> Tensor:
-        reach = len(self.spectral) + sum(self.dilations)
-        parts = []
-        for block in x.blocks(budget(self.device).network_frames):
-            excerpts = cut(block, self.neighbours, margin=reach)
-            parts.append(self._run(excerpts.values, excerpts)[0][excerpts.wanted])
-        return torch.cat(parts)
+        scorer = self._scores_in_sequence if self.trigram.priors.numel() else self._acoustic_scores
+        return torch.cat([scorer(block) for block in x.blocks(budget(self.device).network_frames)])
+
+    def _scores_in_sequence(self, x: Frames) -> Tensor:
+        rows = with_neighbours(x, REACH)
+        scores = self._acoustic_scores(x.everything()[rows]).float()
+        scores = scores + self.phonotactics * self.trigram(scores.softmax(1), links(x, rows))
+        return scores[torch.searchsorted(rows, x.rows.contiguous())]
+
+    def _acoustic_scores(self, x: Frames) -> Tensor:
+        excerpts = cut(x, self.neighbours, margin=len(self.spectral) + sum(self.dilations))
+        return self._run(excerpts.values, excerpts)[0][excerpts.wanted]
 
     def _run(self, values: Tensor, excerpts: Excerpts) -> tuple[Tensor, Tensor, Tensor]:
         """All the excerpts' segments' scores, the frames inside them, and each one's segment."""
