@@ -25,6 +25,7 @@ from phonetorch.core.targets import dotted_name, map_targets, targets
 from phonetorch.core.tensor_files import State, checksum, read_metadata, read_tensors, write_tensors
 from phonetorch.data.audio.copies import Heard
 from phonetorch.data.corpus import absolute
+from phonetorch.data.spelling import spelled
 from phonetorch.models.base import parameter_budget
 from phonetorch.ops.device import choose_device
 
@@ -194,3 +195,8 @@ def _migrate_from_1(description: dict[str, Any], state: State) -> None:
     provenance["speakers_known"] = bool(provenance.get("speakers"))
     if "data" in provenance:
         provenance |= shareable(provenance["data"], provenance["speakers"])
+    # Labels were then read as they were typed, and a class may be named in Praat's trigraphs.
+    classes = description["classifier"].get("classes") or []
+    if typed := {spelled(x): x for x in classes if spelled(x) not in classes}:
+        for data in provenance.setdefault("reading", {}), provenance.get("data", {}):
+            data["map"] = [*(data.get("map") or []), typed]

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from phonetorch.data.corpus import EMBEDDED
+from phonetorch.data.formats.tiers import as_list, kind_of
 from phonetorch.data.records import Corpus
 
 PRIVATE_KEYS = {"data": dict, "corpus": str, "speakers": list}
@@ -29,10 +30,10 @@ def shareable(data: Mapping[str, Any], speakers: Iterable[str]) -> dict[str, Any
     listed here."""
     reading = {name: data[name] for name in (*ABOUT_LABELS, "channel") if name in data}
     # Tiers are often named for their speaker.
-    tier = str(data.get("tier") or "").rpartition(" - ")[2]
+    tiers = [kind_of(tier) for tier in as_list(data.get("tier"))]
     names = (rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" for name in speakers)
-    if tier and not any(re.search(name, tier, re.IGNORECASE) for name in names):
-        reading["tier"] = tier
+    if tiers and not any(re.search(name, " ".join(tiers), re.IGNORECASE) for name in names):
+        reading["tier"] = tiers if len(tiers) > 1 else tiers[0]
     embedded = "root" in data and not data["root"] and not data.get("annotations")
     return {"reading": reading} | ({"embedded": dict(data)} if embedded else {})
 
@@ -51,7 +52,8 @@ def reading_of(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """The data settings with which any other corpus is read, unless the user gives others."""
     reading = dict(provenance.get("reading", {}))
     tier = reading.pop("tier", None) or provenance.get("data", {}).get("tier")
-    return reading | {"usual_tier": tier}
+    channel = reading.pop("channel", None)
+    return reading | {"usual_tier": tier, "usual_channel": channel}
 
 
 def own_data(provenance: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -42,7 +42,8 @@ def parser() -> argparse.ArgumentParser:
         corpus,
     )
     predict.add_argument("--out", required=True, metavar="FOLDER", help="for TextGrids and a table")
-    predict.add_argument("--tier", help="the TextGrid tier that holds the segments")
+    predict.add_argument("--tier", help="the tier that holds the segments, by name or number")
+    predict.add_argument("--eaf", action="store_true", help="write ELAN files too")
     which = predict.add_mutually_exclusive_group()
     which.add_argument(
         "--only",
@@ -53,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
     which.add_argument("--all", action="store_true", help="label every interval that has a label")
     predict.add_argument("--blank", action="store_true", help="label blank intervals too")
     predict.add_argument(
-        "--channel", help="the audio channel, from 1, or mix (default: as trained)"
+        "--channel", help="the audio channel, from 1, or tiers or mix (default: as trained)"
     )
 
     export = command(

@@ -38,7 +38,7 @@ def run(options: Namespace) -> None:
         )
     classifier = artifact.load(options.run, options.device, options.net) if options.run else None
     usual = reading_of(classifier.provenance if classifier else {})
-    data = {"unknown": (), "channel": usual.get("channel"), "usual_tier": usual["usual_tier"]}
+    data = {"unknown": (), **{name: usual[name] for name in ("usual_channel", "usual_tier")}}
     data = data_settings.settled(data | given["data"], data_settings.cache_folder())
     corpus = read_corpus(options.path, **data_settings.reading(data | {"purpose": "evaluate"}))
     data_settings.announce(corpus)

@@ -1,11 +1,12 @@
 """`phonetorch inspect`: what a corpus holds and how it is read. It imports no torch."""
 
+import re
 from argparse import Namespace
 from collections import Counter, defaultdict
 from dataclasses import replace
 from statistics import median
 
-from phonetorch.core.errors import InputError, counted, listing, printable, refuse
+from phonetorch.core.errors import InputError, counted, listing, printable, refuse, setting
 from phonetorch.data.audio import bands
 from phonetorch.data.audio.sounds import listened
 from phonetorch.data.corpus import audio_problems, scan_corpus
@@ -49,15 +50,21 @@ def _overview(corpus: Corpus) -> list[tuple[str, str]]:
     length = f"{seconds / 3600:.2f} hours ({seconds:,.1f} s)"
     rates = Counter(u.sample_rate for u in recordings)
     formats = Counter(
-        u.source.suffix + (f' tier "{u.tier}"' if u.tier else "") for u in utterances if u.source
+        (u.source.suffix or u.source.name) + (f' tier "{u.tier}"' if u.tier else "")
+        for u in utterances
+        if u.source
     )
     names = corpus.speakers
     speakers = f"{len(names):,}, told apart by {corpus.speakers_from}: {listing(names)}"
     unknown = (
         "unknown, so results will not be speaker-independent. Give a table a column named speaker, "
-        "give each a folder, or name them "
-        "from the file names, as in data.speaker_pattern='^([^_]+)_'"
+        "or give each a folder"
     )
+    for mark in "_-":
+        if all(re.match(f"[^{mark}]+{mark}", u.audio.stem) for u in utterances):
+            pattern = setting("data.speaker_pattern", f"^([^{mark}]+){mark}")
+            unknown += f", or name them from the file names, as in {pattern}"
+            break
     lines = [
         ("Corpus", str(corpus.root)),
         ("Audio", f"{counted(len(recordings), 'recording')}, {length}"),

@@ -17,11 +17,11 @@ from phonetorch.core.errors import InputError, counted, listing
 from phonetorch.core.files import csv_text, write_new
 from phonetorch.data import read_corpus
 from phonetorch.data.corpus import absolute
-from phonetorch.data.formats.annotated import annotated_textgrids
+from phonetorch.data.formats.annotated import annotated_files
 from phonetorch.data.labels import is_placeholder, label_mapper
-from phonetorch.data.options import PLACEHOLDERS
+from phonetorch.data.options import PLACEHOLDERS, Options
 from phonetorch.data.records import Corpus, Utterance
-from phonetorch.data.text import canonical
+from phonetorch.data.spelling import spelled
 from phonetorch.evaluation.predictions import COLUMNS
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import parse, typed_settings
@@ -64,7 +64,8 @@ def run(options: Namespace) -> None:
     labels = [classifier.classes[index] for index in probabilities.argmax(1).tolist()]
 
     out = absolute(options.out)
-    files = annotated_textgrids(narrowed, labels, _label_root(corpus, data))
+    settings = Options(**data_settings.reading(reading))
+    files = annotated_files(narrowed, labels, _label_root(corpus, data), settings, options.eaf)
     header = [*COLUMNS, "word", "previous", "next", *(f"p_{label}" for label in classifier.classes)]
     rows = _table(narrowed, labels, probabilities.double().round(decimals=5).numpy().tolist())
     marked = ([*row, flag] for row, flag in zip(rows, trained_on, strict=True))
@@ -78,21 +79,34 @@ def run(options: Namespace) -> None:
     if skipped:
         counts = listing(f"{label} ({count:,})" for label, count in skipped.most_common())
         print(f"Skipped {skipped.total():,} with other labels (--all includes them): {counts}.")
-    print(f"Wrote predictions.csv and {counted(len(files), 'TextGrid')} to {out}")
+    elan = sum(name.suffix == ".eaf" for name in files)
+    written = counted(len(files) - elan, "TextGrid") + f" and {counted(elan, 'ELAN file')}" * (
+        elan > 0
+    )
+    print(f"Wrote predictions.csv and {written} to {out}")
 
 
 def _settings(options: Namespace, classifier: Classifier) -> dict[str, Any]:
     """The data settings: the user's, and else those that the model was trained with."""
     usual = reading_of(classifier.provenance)
-    settings = {name: usual.get(name) for name in ("map", "channel", "usual_tier")}
+    settings = {name: usual.get(name) for name in ("map", "usual_channel", "usual_tier")}
     own = own_data(classifier.provenance) or {}
     given = typed_settings(
         options.settings + [f"data.channel={options.channel}"] * bool(options.channel)
     )
     naming = "speaker_level", "speaker_pattern"
-    if own.get("root") == str(absolute(options.path)) and not given.keys() & naming:
-        settings |= {name: own.get(name) for name in naming}
-    flags = {"tier": options.tier, "blank": "?" * options.blank}
+    if own.get("root") == str(absolute(options.path)):
+        same = (
+            "encoding",
+            "label_folder",
+            "label_rate",
+            *(() if given.keys() & naming else naming),
+        )
+        settings |= {name: own[name] for name in same if name in own}
+    flags = {
+        "tier": options.tier and parse("data.tier", options.tier),
+        "blank": "?" * options.blank,
+    }
     return settings | {"unknown": ()} | given | {name: x for name, x in flags.items() if x}
 
 
@@ -112,9 +126,9 @@ def _trained_on(classifier: Classifier, utterances: list[Utterance]) -> Iterator
 
 
 def _label_root(corpus: Corpus, data: dict) -> Path:
-    return Path(
-        data["annotations"] or (corpus.root if corpus.root.is_dir() else corpus.root.parent)
-    )
+    if data["annotations"] and Path(data["annotations"]).is_dir():
+        return Path(data["annotations"])
+    return corpus.root if corpus.root.is_dir() else corpus.root.parent
 
 
 def _choice(
@@ -122,7 +136,7 @@ def _choice(
 ) -> Callable[[str], bool]:
     """Whether an interval with this label is to be labelled."""
     if options.only:
-        only = {canonical(x) for text in options.only for x in parse("data.keep", text) or [text]}
+        only = {spelled(x) for text in options.only for x in parse("data.keep", text) or [text]}
         if idle := sorted(only - present - set(map(mapped, present))):
             print(f"No interval is labelled {listing(idle)}.")
         return lambda label: bool({label, mapped(label)} & only)

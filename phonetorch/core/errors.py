@@ -1,6 +1,7 @@
 """The one exception that means "the input is at fault, and the message says how"."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -41,3 +42,10 @@ def alternatives(mistake: object, choices: Iterable[str]) -> str:
     nearest = get_close_matches(str(mistake), known, n=1)
     guess = f"Did you mean {nearest[0]}? " if nearest else ""
     return f"{guess}The choices are {listing(known, 60)}."
+
+
+def setting(name: str, value: object) -> str:
+    """`name=value` for a message that advises it, quoted where a shell would need that."""
+    text = f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
+    plain = re.fullmatch(r"[\w@%+=:,./\[\]-]+", text)
+    return f"{name}={text if plain else shlex.quote(text)}"

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ from typing import Any, TextIO
 
 from phonetorch.core.errors import InputError
 
-FORMULA_SIGNS = frozenset("=+-@")
+# What a spreadsheet would run, and what would be read back as such a text with its guard.
+FORMULA = re.compile(r"'*\s*[=+@-]")
 SCRATCH_PREFIX = ".phonetorch-"
 
 
@@ -92,6 +94,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     csv.writer(file).writerows(
-        [f"'{x}" if type(x) is str and x.lstrip()[:1] in FORMULA_SIGNS else x for x in row]
+        [f"'{x}" if type(x) is str and FORMULA.match(x) else x for x in row]
         for row in chain([header], rows)
     )
+
+
+def unguarded(cell: str) -> str:
+    """The text that `write_csv` was given for this cell."""
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell

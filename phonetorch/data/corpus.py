@@ -13,12 +13,17 @@ from phonetorch.core.files import require_regular
 from phonetorch.core.settings import construct
 from phonetorch.data import timit
 from phonetorch.data.audio.decoding import Recording
+from phonetorch.data.channels import settle_channels
 from phonetorch.data.formats import table
-from phonetorch.data.labels import select_classes
+from phonetorch.data.formats.known import format_of
+from phonetorch.data.labels import class_test, resolve, select_classes
 from phonetorch.data.layout.folder import read_folder
+from phonetorch.data.layout.labelling import are_sentences
+from phonetorch.data.layout.speakers import named_by_setting
 from phonetorch.data.limits import check_segments
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
+from phonetorch.data.speaker_lists import describe_speakers
 from phonetorch.data.text import canonical
 from phonetorch.data.times import fit_to_audio
 
@@ -57,15 +62,13 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
         raise InputError(f"{path}: there is no such file or folder.")
     if not path.is_dir():
         require_regular(path)
-    if path.is_file() and (path.suffix.lower() in table.SUFFIXES or _is_text_table(path)):
-        corpus = table.read_table(path)
-    else:
-        corpus = read_folder(path, options)
+    options = replace(options, map=resolve(options.map, options.encoding))
+    corpus = _read(path, options)
     check_segments(path, sum(len(u.segments) for u in corpus.utterances))
     files = [file for u in corpus.utterances for file in (u.audio, u.source) if file]
-    files += table.speaker_files(path if path.is_dir() else path.parent)
-    corpus = replace(corpus, files=tuple(dict.fromkeys(files)))
-    corpus = _describe_speakers(_check_times(corpus, options))
+    corpus = replace(corpus, files=tuple(dict.fromkeys([*files, *corpus.files])))
+    corpus = describe_speakers(corpus, options.encoding)
+    corpus = settle_channels(_check_times(corpus, options), options)
     if options.protocol == "timit":
         corpus = timit.apply_protocol(corpus, options.dialects)
     elif options.dialects and list(options.dialects) != ["paper"]:
@@ -77,7 +80,8 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
         notes += (f"Utterances with no segment to classify are left out ({empty:,})",)
     if not utterances and not problems:
         hint = " To label blank intervals, add --blank." if options.purpose == "predict" else ""
-        problems = (f"{path}: there is no labelled segment.{hint}",)
+        causes = "".join(f" {note}." for note in notes)
+        problems = (f"{path}: there is no labelled segment.{causes}{hint}",)
     return replace(corpus, utterances=utterances, notes=notes, problems=problems)
 
 
@@ -99,21 +103,27 @@ def audio_problems(corpus: Corpus) -> list[str]:
         return list(filter(None, pool.map(problem, corpus.utterances)))
 
 
-def _is_text_table(path: Path) -> bool:
-    """Spreadsheets save tab-separated tables as .txt."""
-    return path.suffix.lower() == ".txt" and table.holds_segments(path)
+def _read(path: Path, options: Options) -> Corpus:
+    if path.is_file() and table.is_table(path) and not format_of(path):
+        if options.annotations:
+            raise InputError(f"{path}: a table holds its own labels. Leave data.annotations out.")
+        corpus = named_by_setting(table.read_table(path, options), options)
+    else:
+        corpus = read_folder(path, options)
+    if options.tier and corpus.utterances and not any(u.tier_number for u in corpus.utterances):
+        return replace(corpus, notes=(*corpus.notes, "data.tier is idle: these labels have none"))
+    return corpus
 
 
 def _check_times(corpus: Corpus, options: Options) -> Corpus:
     repairs: Counter[str] = Counter()
-    utterances, problems = [], list(corpus.problems)
+    utterances, problems, wanted = [], list(corpus.problems), class_test(options)
     for u in corpus.utterances:
         try:
-            u = replace(u, channel=u.channel or options.channel_number)
             if options.blank:
                 filled = (s._replace(label=canonical(s.label) or options.blank) for s in u.segments)
                 u = replace(u, segments=tuple(filled))
-            utterances.append(fit_to_audio(u, repairs))
+            utterances.append(fit_to_audio(u, repairs, wanted))
         except InputError as error:
             problems.append(str(error))
     notes = corpus.notes + tuple(f"{what} ({count:,})" for what, count in repairs.items())
@@ -125,30 +135,14 @@ def _check_lengths(corpus: Corpus, options: Options) -> Corpus:
     lengths = [s.end - s.start for u in corpus.utterances for s in u.segments]
     if not lengths or (usual := median(lengths)) <= LONGEST_USUAL_SECONDS:
         return corpus
+    advice = "If the phones are in another file, name it with data.annotations"
+    if any(u.tier_number for u in corpus.utterances):
+        advice = "If the phones are in another tier, name it with data.tier"
     finding = (
         f"Half the segments last {usual:.3g} s or more, which is more like sentences than phones. "
-        "If the phones are in another tier, name it with data.tier"
+        + advice
     )
-    worded = sum(" " in label for label in corpus.labels) > len(lengths) / 2
-    if worded and options.purpose == "train" and not options.tier:
+    if are_sentences(corpus.labels) and options.purpose == "train" and not options.tier:
         problem = f"{corpus.root}: {finding}. To classify these, map their labels to single words."
         return replace(corpus, problems=(*corpus.problems, problem))
     return replace(corpus, notes=(*corpus.notes, finding))
-
-
-def _describe_speakers(corpus: Corpus) -> Corpus:
-    """Add the speakers' metadata. "Anna" and "anna" are one person, lest she leak."""
-    try:
-        known = table.read_speakers(corpus.root if corpus.root.is_dir() else corpus.root.parent)
-    except InputError as error:
-        return replace(corpus, problems=(*corpus.problems, str(error)))
-    spellings: dict[str, str] = {}
-    utterances = tuple(
-        replace(
-            u,
-            speaker=spellings.setdefault(u.speaker.casefold(), u.speaker),
-            metadata={**u.metadata, **known.get(u.speaker.casefold(), {})},
-        )
-        for u in corpus.utterances
-    )
-    return replace(corpus, utterances=utterances)

@@ -14,6 +14,8 @@ LONGEST_NAME = 1000
 CHUNK_BYTES = 2**22
 # No format spends fewer bytes on a segment.
 LEAST_BYTES_A_SEGMENT = 4
+# These spend more lines on a segment, and hold further tiers.
+LINES_A_SEGMENT = {".eaf": 20, ".json": 20}
 TIER_SIZE = re.compile(
     r'"IntervalTier"[^"]*"(?:[^"]|"")*"(?:[^\d"]*\d[\d.eE+-]*){2}[^\d"]*(\d{1,18})'
 )
@@ -30,7 +32,9 @@ def check_label_files(root: Path, paths: Iterable[Path]) -> None:
     if sum(path.stat().st_size for path in files) > LEAST_BYTES_A_SEGMENT * MOST_SEGMENTS:
         total = 0
         for path in files:
-            total += _intervals(path) if path.suffix.lower() == ".textgrid" else _lines(path) - 1
+            suffix = path.suffix.lower()
+            per_segment = LINES_A_SEGMENT.get(suffix, 1)
+            total += _intervals(path) if suffix == ".textgrid" else _lines(path) // per_segment - 1
             check_segments(root, total)
 
 

@@ -49,6 +49,20 @@ class Sound:
     marks: np.ndarray
 
 
+class Trace(NamedTuple):
+    """What a reader saw besides the segments, for checking them against the audio.
+
+    Attributes:
+        lines: Each segment's line in its file.
+        extent: The stretch of time that the file claims to cover.
+        repairs: What was put right or left out, once for each segment that it concerns.
+    """
+
+    lines: Sequence[int] = ()
+    extent: tuple[float, float] | None = None
+    repairs: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Utterance:
     """What one speaker says in one recording.
@@ -58,7 +72,8 @@ class Utterance:
         split: "train", "dev" or "test", where the corpus has a split of its own.
         channel: Counted from 1. 0 mixes them. So does None, but for a saved model that was
             trained on one channel.
-        source: The file that the labels came from, and `tier` the TextGrid's tier.
+        source: The file that the labels came from, and `tier` its tier, whose place among
+            all the file's tiers, from 1, is `tier_number`.
         context: Segments that are not to be classified. A model may still use their times.
         samples: The audio, shape (samples, channels), if it lies in memory and not in a file.
         sound: Filled in by `sounds.listened`.
@@ -72,12 +87,14 @@ class Utterance:
     channel: int | None = None
     source: Path | None = None
     tier: str | None = None
+    tier_number: int = 0
     context: tuple[Segment, ...] = ()
     sample_rate: int = 0
     duration: float = 0.0
     channels: int = 1
     samples: np.ndarray | None = field(default=None, compare=False, repr=False)
     sound: Sound | None = field(default=None, compare=False, repr=False)
+    trace: Trace = field(default=Trace(), compare=False, repr=False)
 
     @property
     def short_name(self) -> str:

@@ -1,5 +1,6 @@
 """Label files as text, and the numbers and names in them."""
 
+import codecs
 import math
 import unicodedata
 from functools import lru_cache
@@ -12,25 +13,54 @@ from phonetorch.core.files import require_regular
 
 MAX_LABEL_FILE_BYTES = 500_000_000
 LONGEST_LINE_BYTES = 1_000_000
+# UTF-16 without its mark shows zero bytes within this many characters.
+SAMPLE = 8
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
-    """Read UTF-8 or, given its byte-order mark, UTF-16. Every line ends in a line feed."""
+def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -> str:
+    """The text, in which every line ends in a line feed. A byte-order mark outranks `encoding`.
+
+    Args:
+        encoding: That of `data.encoding`. None is UTF-8, for a file that the setting leaves out.
+    """
     require_regular(path)
+    codec = webencodings.Encoding(encoding or "utf-8", codecs.lookup(encoding or "utf-8"))
     try:
         if (size := path.stat().st_size) > MAX_LABEL_FILE_BYTES:
             raise InputError(f"{path}: a label file may hold 500 MB at most. Split it.")
         if size > LONGEST_LINE_BYTES:
             _check_lines(path)
-        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors=errors)[0]
+        content = path.read_bytes()
+        text: str = webencodings.decode(content, codec, errors=errors)[0]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: the text is not UTF-8 or UTF-16. Save the file as UTF-8."
-        ) from None
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise _wrong_encoding(f"{path}, line {line}", content, encoding) from None
+    if "\0" in text[:SAMPLE] and errors == "strict":
+        raise _wrong_encoding(str(path), content, encoding)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _wrong_encoding(place: str, content: bytes, encoding: str | None) -> InputError:
+    name = (encoding or "utf-8").upper()
+    cause = f"{place}: the text is not {name}, but in another encoding. Save the file as UTF-8"
+    if encoding is None:
+        return InputError(f"{cause}.")
+    if b"\0" in content[:SAMPLE]:
+        example = "utf-16-le" if content[0] else "utf-16-be"
+    else:
+        example = "latin-1 for Western Europe, or cp1250, cp1251, mac-roman, shift_jis or gbk"
+    return InputError(f"{cause}, or name its encoding, as in data.encoding={example}.")
+
+
+def check_encoding(name: str) -> None:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(
+            f'data.encoding: "{name}" is no encoding. Give Python\'s name for one, such as latin-1.'
+        ) from None
 
 
 def _check_lines(path: Path) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.labels import NAMED
-from phonetorch.data.text import canonical
+from phonetorch.data.spelling import spelled
 from phonetorch.data.yaml_files import read_yaml
 
 # A group maps names to smaller groups, or lists labels.
@@ -50,9 +50,9 @@ def _leaves(group: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]
         for name, below in group.items():
             yield from _leaves(below, (*above, str(name)))
     elif isinstance(group, str):
-        yield from ((*above, canonical(label)) for label in group.split())
+        yield from ((*above, spelled(label)) for label in re.split(r",?\s+", group.strip()))
     elif isinstance(group, list) and all(isinstance(label, str) for label in group):
-        yield from ((*above, canonical(label)) for label in group)
+        yield from ((*above, spelled(label)) for label in group)
     else:
         raise InputError(f'The tree\'s group "{above[-1]}" must list labels, as text, or groups.')
 
@@ -64,6 +64,7 @@ def group_names(tree: Tree) -> list[str]:
 def _spellings(label: str) -> Iterator[str]:
     """The label, then ever plainer forms: without ARPAbet's stress and case, or IPA's marks."""
     yield label
+    yield spelled(label)
     bare = NAMED["positions"](NAMED["stress"](label))
     yield bare
     yield bare.lower()
@@ -74,7 +75,7 @@ def _spellings(label: str) -> Iterator[str]:
 def _places(tree: Tree) -> dict[str, tuple[str, ...]]:
     places: dict[str, tuple[str, ...]] = {}
     for *groups, label in _leaves(tree):
-        if places.setdefault(label, tuple(groups)) != tuple(groups):
+        if label and places.setdefault(label, tuple(groups)) != tuple(groups):
             raise InputError(f'The tree lists "{label}" in two groups.')
     return places
 

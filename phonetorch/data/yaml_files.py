@@ -13,6 +13,17 @@ MOST_VALUES = 100_000
 DEEPEST = 50
 
 
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        """PyYAML would let the later of two equal keys replace the earlier."""
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:
+            if key.value in seen:
+                raise KeyError(f'line {key.start_mark.line + 1}: "{key.value}" is given twice')
+            seen.add(key.value)
+        return mapping
+
+
 def read_yaml(path: Path) -> Any:
     """Every value is read as text, also the labels "no" and "1"."""
     too_large = InputError(
@@ -33,9 +44,13 @@ def read_yaml(path: Path) -> Any:
                 walk(child, depth + 1)
 
     try:
-        content = yaml.load(read_text(path), yaml.BaseLoader)
+        content = yaml.load(read_text(path), _Loader)
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+        cause = " ".join(str(error).replace('in "<unicode string>",', "in").split())
+        advice = "Indent with spaces, and put quotes around a label such as @ or a:"
+        raise InputError(f"{path}: {cause}. {advice}") from None
+    except KeyError as error:
+        raise InputError(f"{path}, {error.args[0]}.") from None
     except RecursionError:
         raise too_large from None
     walk(content, 0)

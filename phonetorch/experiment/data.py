@@ -49,7 +49,7 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
             f"data.{name} is not a setting. {alternatives(name, [*SPLITTING, *READING, *OTHER])}"
         )
     applying(data)
-    Options(**reading(data))
+    encoding = Options(**reading(data)).encoding
     result = dict(data)
     if data.get("name") == "timit_sample":
         log.info(download.LICENCE)
@@ -61,7 +61,7 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
             raise InputError(f"data.{name} is empty. Give a path, or leave it out.")
         result[name] = result.get(name) and str(absolute(str(result[name])))
     for name in "map", "score_map":
-        result[name] = labels.resolve(data.get(name))
+        result[name] = labels.resolve(data.get(name), encoding)
     return result
 
 

@@ -13,7 +13,15 @@ from phonetorch.core.errors import InputError
 
 FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 PATHS = {"data.root", "data.annotations", "run", "cache.dir", "features.encoder", "classifier.tree"}
-TEXTS = {"data.tier", "data.speaker_pattern", "data.split_by", "features.revision", "title"}
+TEXTS = {
+    "data.tier",
+    "data.label_folder",
+    "data.encoding",
+    "data.speaker_pattern",
+    "data.split_by",
+    "features.revision",
+    "title",
+}
 MAPS = {"data.map", "data.score_map"}
 LISTS = {"data.keep", "data.drop", "data.unknown", "data.train", "data.test", "data.dialects"}
 # Every setting of a stage or of Lightning can be given, whether or not its YAML file lists it.
@@ -26,6 +34,8 @@ def parse(key: str, text: str) -> Any:
     """The value of a setting that holds paths or labels."""
     if text == "null":
         return None
+    if key == "data.tier" and re.fullmatch(r"\[.+\]", _unquoted(text)):
+        return parse("data.keep", _unquoted(text))
     if key in LISTS or (key in MAPS and text[:1] == "["):
         inner = text[1:-1] if text[:1] + text[-1:] == "[]" else text
         braces = r"\s*\{[^}]*\}|" if key in MAPS else ""

@@ -118,7 +118,8 @@ def test_all_bad_files_are_listed_at_once(tmp_path):
         ), name
 
 
-def test_a_wav_written_to_a_pipe_is_not_called_truncated(tmp_path):
+@pytest.mark.parametrize("size", [2**32 - 1, 2 * len(WAVE) + 44])
+def test_a_wav_whose_writer_gave_no_true_size_is_not_called_truncated(tmp_path, size):
     content = bytearray(write_audio(tmp_path / "x.wav", WAVE).read_bytes())
-    content[4:8] = content[40:44] = b"\xff" * 4
+    content[4:8] = content[40:44] = size.to_bytes(4, "little")
     assert decoding.read_header(write(tmp_path / "x.wav", bytes(content))).samples == len(WAVE)

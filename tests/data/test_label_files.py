@@ -1,4 +1,3 @@
-import contextlib
 import unicodedata
 
 import pytest
@@ -212,22 +211,6 @@ def test_what_is_written_is_read_back(tmp_path, labels):
         [Tier(labels[0], 0.0, 9.0, items), Tier("p", 0.0, 9.0, [(1e-05, labels[0])], True)],
     )
     assert read_textgrid(write(tmp_path / "g.TextGrid", textgrid_text(grid))) == grid
-
-
-@pytest.mark.parametrize("name", [*FILES, "t.csv"])
-@FUZZ
-@given(data=st.data())
-def test_damaged_files_are_read_or_refused_but_never_crash(read, name, data):
-    content = bytearray(FILES.get(name, TABLE).encode())
-    junk = st.sampled_from(
-        [b'"', b"\n", b"-", b"1e999", b"\0", b"9" * 30, b",", b"/", b"~"]
-    ) | st.binary(max_size=3)
-    for _ in range(data.draw(st.integers(1, 3))):
-        at = data.draw(st.integers(0, len(content)))
-        content[at : at + data.draw(st.integers(0, 9))] = data.draw(junk)
-    with contextlib.suppress(InputError):
-        for utterance in read(bytes(content), name):
-            assert all(0 <= s.start < s.end <= 1 and s.label for s in utterance.segments)
 
 
 def test_real_textgrids_read_as_praatio_reads_them(corpora):

@@ -1,6 +1,7 @@
 import _thread
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -209,6 +210,8 @@ def test_too_many_rows_are_refused_before_any_work():
 
 
 def test_ctrl_c_ends_a_fit_that_would_take_hours():
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     x, y, _ = blobs(3000, classes=6)
     fit(SVM(), x[:50], y[:50])
     threading.Timer(0.3, _thread.interrupt_main).start()

@@ -20,7 +20,8 @@ EDGE_DROP = 15.0
 # The bin of 4 kHz, and the distances from it at which the two sides are compared.
 MIRROR, MIRRORED = 4000 // HERTZ_A_BIN, np.arange(3, 13)
 LEAST_MIRROR_FRAMES = 20
-MOST_ASYMMETRY = 0.5
+# Whole speech has about 1, a mirror image 0.1, and one that a lossy codec has blurred 0.7.
+MOST_ASYMMETRY, MOST_ASYMMETRY_IF_SHORT = 0.85, 0.5
 # Audio that keeps less of a band than this is narrow for it.
 LEAST_SHARE = 2 / 3
 TELEPHONE = 3400.0
@@ -56,8 +57,10 @@ class Survey:
     @property
     def band(self) -> float:
         """How high the sound reaches, in Hz."""
-        edge = upper_edge(self.energy, self.sample_rate, self.samples / self.sample_rate)
-        mirrored = self.asymmetry[0] < MOST_ASYMMETRY * self.asymmetry[1]
+        seconds = self.samples / self.sample_rate
+        edge = upper_edge(self.energy, self.sample_rate, seconds)
+        most = MOST_ASYMMETRY_IF_SHORT if seconds < SHORT_SECONDS else MOST_ASYMMETRY
+        mirrored = self.asymmetry[0] < most * self.asymmetry[1]
         return min(edge, MIRROR * HERTZ_A_BIN) if mirrored else edge
 
 

@@ -10,12 +10,13 @@ import soundfile
 
 from phonetorch.core.errors import InputError
 from phonetorch.core.files import require_regular
+from phonetorch.data.audio import mp4
 from phonetorch.data.records import Utterance
 
 # In order of preference, where one recording lies there in several formats.
 SUFFIXES = (
     *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".w64", ".caf"),
-    *(".ogg", ".oga", ".opus", ".mp3"),
+    *(".ogg", ".oga", ".opus", ".mp3", *mp4.SUFFIXES),
 )
 MAX_HOURS = 24
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
@@ -39,8 +40,10 @@ class _Stream(soundfile.SoundFile):
         return False
 
 
-def _open(path: Path) -> soundfile.SoundFile:
+def _open(path: Path) -> soundfile.SoundFile | mp4.SoundTrack:
     require_regular(path)
+    if path.suffix.lower() in mp4.SUFFIXES and path.is_file():
+        return mp4.SoundTrack(path)
     try:
         return _Stream(path)
     except (soundfile.LibsndfileError, TypeError) as error:
@@ -49,6 +52,8 @@ def _open(path: Path) -> soundfile.SoundFile:
         head = _head(path)
         if b"shorten" in head:
             cause = "it is shorten-compressed. Convert it with sph2pipe or ffmpeg"
+        elif head[4:8] == b"ftyp":
+            cause = "it is an MPEG-4 file. Give it the suffix .m4a"
         else:
             cause = getattr(error, "error_string", "no header") if head else "the file is empty"
         raise InputError(f"{path}: cannot be read as audio: {cause.rstrip('.')}.") from None
@@ -68,11 +73,12 @@ def read_header(path: Path) -> Header:
         header = Header(file.samplerate, file.frames, file.channels)
         log, sphere = file.extra_info, file.format == "NIST"
     # libsndfile reads a cut file without complaint, and tells only in its log. A size near 2^31
-    # or 2^32 is no sign of that: it is what a program that writes to a pipe leaves.
-    sizes = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log)
+    # or 2^32 is no sign of that: it is what a program that writes to a pipe leaves. Nor is the
+    # whole file's size, which some programs give for that of the samples.
+    sizes = re.search(r"(?:data|SSND) : (\d+) \(should be \d+\)", log)
     promised = re.search(rb"sample_count -i (\d+)", _head(path)) if sphere else None
     if (
-        (sizes and int(sizes[2]) + 1 < int(sizes[1]) < 0x7F000000)
+        (sizes and path.stat().st_size < int(sizes[1]) < 0x7F000000)
         or (promised and int(promised[1]) > header.samples)
         or "lacks an end-of-stream bit" in log
         or header.samples >= UNKNOWN_LENGTH
@@ -98,6 +104,9 @@ class Recording:
 
     Creating it decodes the file once. A file of more than one piece is not kept, but decoded
     again as it is iterated, so memory does not depend on its length.
+
+    Attributes:
+        powers: Of each `block` samples in each channel that is read, shape (blocks, channels).
     """
 
     def __init__(self, utterance: Utterance) -> None:
@@ -119,15 +128,16 @@ class Recording:
         self._kept = [piece] if self.in_memory else None
         mean = np.concatenate(means).astype(np.float64)
         covariance = np.concatenate(products) - mean[:, :, None] * mean[:, None, :]
-        if utterance.channel is None and _different_people(np.einsum("bcc->bc", covariance)):
+        self.powers = np.einsum("bcc->bc", covariance)
+        if utterance.channel is None and different_people(self.powers):
             raise InputError(
                 f"{path}: its channels seem to hold different people, so they are not mixed. "
-                "Choose one with data.channel=1 or data.channel=2 (for predict, --channel), or "
-                "insist on data.channel=mix."
+                "Cut each speaker from their own with data.channel=tiers, choose one with "
+                "data.channel=1 or data.channel=2, or insist on data.channel=mix."
             )
         # A microphone wired the other way round would cancel the speech in a plain mix.
         signs = np.where(covariance[:, 0].sum(0) < 0, -1.0, 1.0)
-        power = _active_power(covariance @ signs @ signs)
+        power = active_power(covariance @ signs @ signs)
         self._weights = (signs * LEVEL / np.sqrt(power)).astype(np.float32)
         self._offset = np.float32(mean.mean(0) @ self._weights)
 
@@ -170,23 +180,28 @@ class Recording:
                     yield piece
             except soundfile.LibsndfileError:
                 left = file.frames
-            # An MP3's header only estimates its length.
-            if left > (file.samplerate / 10 + file.frames / 50 if file.format == "MP3" else 0):
+            # The header of these only estimates the length.
+            rough = file.format in ("MP3", "MP4")
+            if left > (file.samplerate / 10 + file.frames / 50 if rough else 0):
                 raise InputError(f"{path}: the audio is truncated or damaged.")
 
 
-def _active_power(power: np.ndarray) -> float:
+def active_power(power: np.ndarray) -> float:
     """The mean power of the blocks that are not pauses, so that pauses do not set the level."""
     active = power[power > power.mean() / 30]
     return max(float(active.mean()), 1e-14) if len(active) else LEVEL**2
 
 
-def _different_people(power: np.ndarray) -> bool:
+def is_live(power: np.ndarray) -> np.ndarray:
+    """For each channel of (blocks, channels). A dead one, or one of steady noise, holds nobody."""
+    quiet, loud = np.percentile(power, [10, 99], axis=0)
+    return loud > 30 * quiet
+
+
+def different_people(power: np.ndarray) -> bool:
     """Whether two channels, (blocks, channels), each carry speech while the other is faint."""
     if power.shape[1] == 1:
         return False
-    quiet, loud = np.percentile(power, [10, 99], axis=0)
-    # A dead channel, or one of steady noise, holds nobody.
-    live = [c / _active_power(c) for c in power.T[loud > 30 * quiet]]
+    live = [c / active_power(c) for c in power.T[is_live(power)]]
     alone = [[((a > 0.25) & (a > 10 * b)).sum() / (a > 0.25).sum() for b in live] for a in live]
     return bool(live) and bool((np.minimum(alone, np.transpose(alone)) > 0.2).any())

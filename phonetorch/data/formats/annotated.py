@@ -1,53 +1,87 @@
-"""TextGrids with a tier of predictions added."""
+"""Label files with a tier of predictions added."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
 
-from phonetorch.data.formats.textgrid import TextGrid, Tier, read_textgrid, textgrid_text
+from phonetorch.data.formats.elan import eaf_text
+from phonetorch.data.formats.known import format_of
+from phonetorch.data.formats.textgrid import TextGrid, Tier, textgrid_text
 from phonetorch.data.formats.tiers import PREDICTED, speaker_of
+from phonetorch.data.options import Options
 from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.times import clipped
+
+# An utterance, and its segments with their new labels.
+Part = tuple[Utterance, list[Segment]]
 
 
-def annotated_textgrids(
-    utterances: Sequence[Utterance], labels: Sequence[str], root: Path
+def annotated_files(
+    utterances: Sequence[Utterance],
+    labels: Sequence[str],
+    root: Path,
+    options: Options,
+    elan: bool = False,
 ) -> dict[Path, str]:
-    """The text of each TextGrid, by its path below `root`. `labels` has one for each segment.
+    """The text of each file, by its path below `root`. `labels` has one for each segment.
 
-    A TextGrid keeps all its tiers. Labels in another format become a new TextGrid.
+    Every recording gets a TextGrid, which keeps all the tiers that its labels came with. An ELAN
+    file gets a copy as well, and with `elan` every recording gets such a file.
     """
     remaining = iter(labels)
-    files: dict[Path, list[tuple[Utterance, list[Segment]]]] = defaultdict(list)
+    files: dict[Path, list[Part]] = defaultdict(list)
     for u in utterances:
         predicted = [segment._replace(label=next(remaining)) for segment in u.segments]
         files[u.source if u.source and u.tier is not None else u.audio].append((u, predicted))
     texts: dict[Path, str] = {}
     for path, parts in files.items():
-        first = parts[0][0]
-        grid = read_textgrid(path) if first.tier is not None else TextGrid(0.0, first.duration, [])
-        tiers = list(grid.tiers)
-        for u, predicted in parts:
-            if u.tier is not None:
-                source = next(t for t in grid.tiers if t.name == u.tier and not t.points)
-                tiers.append(_beside(source, predicted, tiers))
-                continue
-            for lane in _lanes(sorted((*u.segments, *u.context), key=lambda s: s[:3])):
-                name = _unused(f"{u.speaker} - phones" if len(parts) > 1 else "phones", tiers)
-                tiers.append(_filled(name, lane, u.duration))
-                own = {segment[:2] for segment in lane}
-                tiers.append(_beside(tiers[-1], [s for s in predicted if s[:2] in own], tiers))
-        inside = (
-            path.relative_to(root)
-            if path.is_relative_to(root) and ".." not in path.parts
-            else Path(path.name)
-        )
-        name = inside.name if first.tier is not None else f"{inside.stem}.TextGrid"
-        names = (inside.with_name(f"{n}_{name}" if n > 1 else name) for n in count(1))
-        texts[next(x for x in names if x not in texts)] = textgrid_text(replace(grid, tiers=tiers))
+        first, suffix = parts[0][0], path.suffix.lower()
+        grid = TextGrid(0.0, 0.0, []) if first.tier is None else _read(path, first.audio, options)
+        tiers = _with_predictions(grid.tiers, parts)
+        name = _free_name(path, root, texts)
+        if suffix == ".textgrid":
+            texts[name] = textgrid_text(replace(grid, tiers=tiers))
+        else:
+            texts[name] = textgrid_text(_gapless(tiers, first.duration))
+        if suffix == ".eaf":
+            texts[name.with_suffix(".eaf")] = eaf_text(tiers[len(grid.tiers) :], first.audio, path)
+        elif elan:
+            texts[name.with_suffix(".eaf")] = eaf_text(_laned(tiers), first.audio)
     return texts
+
+
+def _read(path: Path, audio: Path, options: Options) -> TextGrid:
+    known = format_of(path)
+    grid = known and known.read(path, audio, options)
+    assert isinstance(grid, TextGrid)
+    return grid
+
+
+def _free_name(path: Path, root: Path, texts: dict[Path, str]) -> Path:
+    below = path.is_relative_to(root) and ".." not in path.parts
+    inside = path.relative_to(root) if below else Path(path.name)
+    name = inside.name if path.suffix.lower() == ".textgrid" else f"{inside.stem}.TextGrid"
+    names = (inside.with_name(f"{n}_{name}" if n > 1 else name) for n in count(1))
+    return next(x for x in names if x not in texts and x.with_suffix(".eaf") not in texts)
+
+
+def _with_predictions(given: list[Tier], parts: list[Part]) -> list[Tier]:
+    tiers = list(given)
+    for u, predicted in parts:
+        if u.tier is not None:
+            source = given[u.tier_number - 1]
+        else:
+            items = sorted(segment[:3] for segment in (*u.segments, *u.context))
+            owner = u.speaker or (f"channel {u.channel}" if u.channel else "")
+            name = f"{owner} - phones" if owner and len(parts) > 1 else "phones"
+            tiers.append(source := Tier(_unused(name, tiers), 0.0, u.duration, items))
+        labels = {segment[:2]: segment.label for segment in predicted}
+        items = [(a, b, labels.get(clipped(a, b, u.duration), "")) for a, b, _ in source.items]
+        name = _unused(" - ".join(filter(None, [speaker_of(source), PREDICTED])), tiers)
+        tiers.append(replace(source, name=name, items=items))
+    return tiers
 
 
 def _unused(name: str, tiers: list[Tier]) -> str:
@@ -55,29 +89,29 @@ def _unused(name: str, tiers: list[Tier]) -> str:
     return next(x for x in names if all(tier.name != x for tier in tiers))
 
 
-def _beside(source: Tier, predicted: list[Segment], tiers: list[Tier]) -> Tier:
-    """A tier with the source's boundaries, blank where nothing was predicted."""
-    order = sorted(range(len(source.items)), key=source.items.__getitem__)
-    starts, texts = [source.items[i][0] for i in order], [""] * len(order)
-    for segment in predicted:
-        texts[order[bisect_right(starts, (segment.start + segment.end) / 2) - 1]] = segment.label
-    name = _unused(" - ".join(filter(None, [speaker_of(source), PREDICTED])), tiers)
-    items = [(start, end, text) for (start, end, _), text in zip(source.items, texts, strict=True)]
-    return replace(source, name=name, items=items)
+def _laned(tiers: list[Tier]) -> list[Tier]:
+    """The interval tiers. One cannot hold items that overlap, so those go to further ones."""
+    result: list[Tier] = []
+    for tier in (tier for tier in tiers if not tier.points):
+        lanes: list[list[tuple]] = [[]]
+        for item in sorted(item for item in tier.items if 0 <= item[0] < item[1]):
+            lane = next((x for x in lanes if not x or x[-1][1] <= item[0]), None)
+            if lane is None:
+                lanes.append(lane := [])
+            lane.append(item)
+        for lane in lanes:
+            result.append(replace(tier, name=_unused(tier.name, result), items=lane))
+    return result
 
 
-def _lanes(segments: list[Segment]) -> list[list[Segment]]:
-    """A tier cannot hold segments that overlap, so those go to further ones."""
-    lanes: list[list[Segment]] = []
-    for segment in segments:
-        if (lane := next((x for x in lanes if x[-1].end <= segment.start), None)) is None:
-            lanes.append(lane := [])
-        lane.append(segment)
-    return lanes
+def _gapless(tiers: list[Tier], duration: float) -> TextGrid:
+    """In a TextGrid, an interval tier must cover the whole time."""
+    tiers = _laned(tiers)
+    end = max([duration, *(tier.items[-1][1] for tier in tiers if tier.items)])
 
+    def filled(tier: Tier) -> Tier:
+        labels = {start: label for start, _, label in tier.items}
+        times = sorted({0.0, end, *labels, *(item[1] for item in tier.items)})
+        return Tier(tier.name, 0.0, end, [(a, b, labels.get(a, "")) for a, b in pairwise(times)])
 
-def _filled(name: str, segments: list[Segment], duration: float) -> Tier:
-    """An interval tier must cover its whole time."""
-    labels = {segment.start: segment.label for segment in segments}
-    times = sorted({0.0, duration, *labels, *(segment.end for segment in segments)})
-    return Tier(name, 0.0, duration, [(a, b, labels.get(a, "")) for a, b in pairwise(times)])
+    return TextGrid(0.0, end, list(map(filled, tiers)))

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from phonetorch.data.formats.lines import TIME, first_lines, split_lines
+from phonetorch.data.formats.lines import TIME, first_lines, read_lines, split_lines, utterance_of
 from phonetorch.data.options import Options
 from phonetorch.data.records import Segment, Utterance
-from phonetorch.data.text import number, numbered_lines, read_text
+from phonetorch.data.text import number
 
 TIMED_LINE = re.compile(rf" *{TIME} *\t *{TIME} *(\t|$)")
 
@@ -17,9 +17,9 @@ def recognizes(path: Path) -> bool:
 
 def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
     # A line that starts with a backslash gives frequencies.
-    lines = [(n, line) for n, line in numbered_lines(read_text(path)) if line[0] != "\\"]
-    segments = tuple(
+    lines = [(n, line) for n, line in read_lines(path, options) if line[0] != "\\"]
+    segments = [
         Segment(number(fields[0], path, n), number(fields[1], path, n), " ".join(fields[2:]))
         for n, fields in split_lines(path, lines, "start end label", least=2, separator="\t")
-    )
-    return [Utterance(audio, segments=segments, source=path)]
+    ]
+    return [utterance_of(path, audio, segments, [n for n, _ in lines])]

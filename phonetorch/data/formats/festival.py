@@ -1,28 +1,46 @@
-"""Festival's .lab files: `end colour label` in seconds, below a # line."""
+"""The xlabel format of Festival's .lab files: `end colour label` in seconds, below a # line."""
 
 import re
 from pathlib import Path
 
-from phonetorch.data.formats.lines import first_lines, split_lines
+from phonetorch.data.formats.lines import (
+    Lines,
+    extra_text,
+    first_lines,
+    read_lines,
+    split_lines,
+    utterance_of,
+)
 from phonetorch.data.options import Options
 from phonetorch.data.records import Segment, Utterance
-from phonetorch.data.text import number, numbered_lines, read_text
+from phonetorch.data.text import number
 
-HEADER = re.compile(r"^[ \t]*#[ \t]*$", re.MULTILINE)
+SEPARATOR = re.compile(r"\s*separator\s+(\S)")
 
 
 def recognizes(path: Path) -> bool:
-    return any(HEADER.match(line) for line in first_lines(path))
+    return any(line.strip() == "#" for line in first_lines(path))
 
 
 def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
-    text = read_text(path)
-    header = HEADER.search(text)
-    header_lines = text.count("\n", 0, header.end()) + 1 if header else 0
-    lines = [(n, line) for n, line in numbered_lines(text) if n > header_lines]
+    return [utterance_of(path, audio, *read_segments(path, options))]
+
+
+def read_segments(path: Path, options: Options) -> tuple[list[Segment], list[int]]:
+    """The segments and their lines. A label is the first of the fields that follow the colour."""
+    header, lines = _divided(read_lines(path, options))
+    separator = next((match[1] for _, line in header if (match := SEPARATOR.match(line))), ";")
     segments, start = [], 0.0
-    for n, fields in split_lines(path, lines, "end colour label", least=2):
-        end = number(fields[0], path, n)
-        segments.append(Segment(start, end, fields[2] if len(fields) > 2 else ""))
+    for n, (time, _, *rest) in split_lines(path, lines, "end colour label", least=2, most=2):
+        end, label = number(time, path, n), "".join(rest).partition(separator)[0].strip()
+        if len(label.split()) > 1:
+            label = " ".join([label.split()[0], *extra_text(label.split())])
+        segments.append(Segment(start, end, label))
         start = end
-    return [Utterance(audio, segments=tuple(segments), source=path)]
+    return segments, [n for n, _ in lines]
+
+
+def _divided(lines: Lines) -> tuple[Lines, Lines]:
+    """The header and the rows."""
+    mark = next((i for i, (_, line) in enumerate(lines) if line.strip() == "#"), -1)
+    return lines[: mark + 1], lines[mark + 1 :]

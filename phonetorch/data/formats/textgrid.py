@@ -1,6 +1,7 @@
 """Praat's TextGrid format, long and short."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,33 +19,45 @@ TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Tier:
-    """Items are (start, end, text) or, in a point tier, (time, text)."""
+    """Items are (start, end, text) or, in a point tier, (time, text).
+
+    Attributes:
+        speaker: Empty unless the format has a place for one. Likewise `kind`, which says what
+            the tier holds, and `lines`, each item's line.
+        untimed: How many further items have no times of their own.
+    """
 
     name: str
     start: float
     end: float
     items: list[tuple]
     points: bool = False
+    speaker: str = ""
+    kind: str = ""
+    lines: Sequence[int] = ()
+    untimed: int = 0
 
 
 @dataclass(frozen=True)
 class TextGrid:
+    """Tiers, from any format that has them. `end` is 0 where the format does not say."""
+
     start: float
     end: float
     tiers: list[Tier]
 
 
-def read_textgrid(path: Path) -> TextGrid:
-    text = read_text(path, errors="replace")
+def read_textgrid(path: Path, encoding: str = "utf-8") -> TextGrid:
+    text = read_text(path, encoding, errors="replace")
     if text.startswith("ooBinaryFile") or "Praat chronological" in text[:40]:
         raise InputError(f'{path}: not a plain TextGrid. In Praat, use "Save as text file".')
-    if "\ufffd" in text:
-        text = read_text(path)
+    if "\ufffd" in text or "\0" in text:
+        text = read_text(path, encoding)
     tokens = TOKEN.findall(text)
     while tokens and not tokens[-1]:
         tokens.pop()
     if len(tokens) < 2 or "ooTextFile" not in tokens[0] or "TextGrid" not in tokens[1]:
-        raise InputError(f"{path}: not a TextGrid: it lacks Praat's header.")
+        raise InputError(f"{path}: not a TextGrid in {encoding}: it lacks Praat's header.")
     position, place = 2, "the header"
 
     def take(kinds: str, rows: int = 1) -> list[tuple]:

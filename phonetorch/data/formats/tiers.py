@@ -1,85 +1,163 @@
-"""Which tiers of a TextGrid hold the phones, the words and the speakers' names."""
+"""Which of a file's tiers hold the phones, the words and the speakers' names."""
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from phonetorch.core.errors import InputError, listing
-from phonetorch.data.formats.textgrid import TextGrid, Tier, read_textgrid
-from phonetorch.data.options import Options
-from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.formats.textgrid import TextGrid, Tier
+from phonetorch.data.options import Options, Tiers
+from phonetorch.data.records import Segment, Trace, Utterance
 from phonetorch.data.text import canonical
 
-PHONES = "phones?|phonemes?|phon|phn|phonetic|segments?|mau"
-WORDS = "words?|wrd|ort|ort-mau"
+PHONES = re.compile("phones?|phonemes?|phon|phn|phonetic|segments?|mau", re.IGNORECASE)
+WORDS = re.compile("words?|wrd|ort|ort-mau", re.IGNORECASE)
 PREDICTED = "predicted"
+OUR_OWN = re.compile(rf"{PREDICTED}( \d+)?")
+# A name that can stand in a list on the command line, and is not taken for a number.
+PLAIN_NAME = re.compile(r"""(?!null$|\d+$)[^\[\],'"\n]+""")
+UNTIMED = "Annotations without times of their own are left out"
 
 
-def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
-    grid = read_textgrid(path)
-    tiers = phone_tiers(grid, path, options.tier, options.usual_tier)
-    return [
-        Utterance(
-            audio,
-            speaker_of(tier),
-            tuple(tier_segments(grid, tier)),
-            channel=index if options.channel == "tiers" else None,
-            source=path,
-            tier=tier.name,
-        )
-        for index, tier in enumerate(tiers.values(), 1)
-    ]
+class Found(NamedTuple):
+    """A tier, its place from 1, and what its name says. `speaker` may be empty."""
+
+    number: int
+    tier: Tier
+    speaker: str
+    kind: str
 
 
-def phone_tiers(
-    grid: TextGrid, path: Path, name: str | None, usual: str | None = None
-) -> dict[str, Tier]:
-    """The phone tiers by speaker. A tier that names no speaker has the empty key."""
-    intervals = [tier for tier in grid.tiers if not tier.points]
-    if name is None:
-        found = _named(intervals, re.escape(usual)) if usual else []
-        found = found or _named(intervals, PHONES)
-        own = [tier for tier in intervals if not _named([tier], rf"{PREDICTED}( \d+)?")]
-        if not found and len(own) == 1:
-            found = [(speaker_of(own[0]), own[0])]
-    else:
-        name = canonical(name)
-        found = _named(intervals, re.escape(name), flags=0) or _named(intervals, re.escape(name))
-        if not found:
-            found = [(speaker_of(t), t) for t in intervals if canonical(t.name) == name]
-    if not found or len(dict(found)) < len(found):
-        count = "several interval tiers are" if found else "no interval tier is"
-        names = listing((f'"{tier.name}"' for tier in intervals), 20) or "none"
-        example = (found[0][1] if found else intervals[-1]).name if intervals else "NAME"
-        raise InputError(
-            f'{path}: {count} named like "{name or "phones"}" (it has {names}). '
-            f"Name the phone tier, as in data.tier={example}."
-        )
-    return dict(found)
+class TierError(InputError):
+    """The phones' tier is unclear. `guess` is the value of `data.tier` for the likeliest one."""
+
+    guess: str
+
+
+def utterances(grid: TextGrid, path: Path, audio: Path, options: Options) -> list[Utterance]:
+    words = {found.speaker: found.tier for found in _named(grid, WORDS.fullmatch)}
+    extent = (grid.start, grid.end) if grid.end else None
+    result = []
+    for number, tier, speaker, _ in phone_tiers(grid, path, options.tier, options.usual_tier):
+        segments = [Segment(*item) for item in tier.items]
+        if words.get(speaker, tier) is not tier:
+            segments = with_words(segments, [Segment(*item) for item in words[speaker].items])
+        trace = Trace(tier.lines, extent, [UNTIMED] * tier.untimed)
+        origin = {"source": path, "tier": tier.name, "tier_number": number, "trace": trace}
+        result.append(Utterance(audio, speaker, tuple(segments), **origin))  # type: ignore[arg-type]
+    return result
+
+
+def phone_tiers(grid: TextGrid, path: Path, given: Tiers, usual: Tiers = None) -> list[Found]:
+    """One for each speaker: by the first of the names that leaves no doubt."""
+    ambiguous: list[Found] = []
+    for found in _candidates(grid, as_list(given), as_list(usual)):
+        if found and len({f.speaker for f in found}) == len(found):
+            return found
+        ambiguous = ambiguous or found
+    intervals = _interval_tiers(grid)
+    if not intervals:
+        raise InputError(f"{path}: it has no interval tier, and so no segments.")
+    count = "several interval tiers are" if ambiguous else "no interval tier is"
+    wanted = " or ".join(f'"{name}"' for name in as_list(given) or ["phones"])
+    names = listing((f'"{found.tier.name}"' for found in intervals), 20)
+    error = TierError(f"{path}: {count} named like {wanted} (it has {names}).")
+    error.guess = value_for(grid, max(ambiguous or intervals, key=_likelihood))
+    raise error
+
+
+def as_list(tiers: Tiers) -> list[str]:
+    names = [tiers] if isinstance(tiers, str | int) else tiers or []
+    return [canonical(str(name)) for name in names]
+
+
+def _candidates(grid: TextGrid, given: list[str], usual: list[str]) -> Iterator[list[Found]]:
+    for name in given or [name for name in usual if not name.isdecimal()]:
+        yield _called(grid, name)
+    if not given:
+        yield _named(grid, PHONES.fullmatch)
+        ours = {found.number for found in _named(grid, OUR_OWN.fullmatch)}
+        others = [found for found in _interval_tiers(grid) if found.number not in ours]
+        if len(others) == 1:
+            yield others
+
+
+def _called(grid: TextGrid, name: str) -> list[Found]:
+    """The tiers of this kind, or else the one with this whole name or this number."""
+    intervals = _interval_tiers(grid)
+    return (
+        _named(grid, lambda kind: kind == name)
+        or _named(grid, lambda kind: kind.casefold() == name.casefold())
+        or [found for found in intervals if canonical(found.tier.name) == name]
+        or [found for found in intervals if str(found.number) == name]
+    )
+
+
+def value_for(grid: TextGrid, found: Found) -> str:
+    """The value of `data.tier` that chooses this tier, with those like it of other speakers."""
+    for name in found.kind, canonical(found.tier.name):
+        chosen = _called(grid, name)
+        clear = len({f.speaker for f in chosen}) == len(chosen)
+        if PLAIN_NAME.fullmatch(name) and clear and found.number in (f.number for f in chosen):
+            return name
+    return str(found.number)
+
+
+def _likelihood(found: Found) -> tuple[bool, int]:
+    """Phones are the most numerous of all units."""
+    filled = sum(bool(item[2].strip()) for item in found.tier.items)
+    return bool(filled) and "phon" in found.tier.name.lower(), filled
+
+
+def _readings(tier: Tier) -> list[tuple[str, str]]:
+    """Each (speaker, kind) that a tier's name may mean, the likeliest first."""
+    name, speaker = canonical(tier.name), canonical(tier.speaker)
+    before, dash, after = map(canonical, name.rpartition(" - "))
+    if not dash:
+        after, at, before = map(canonical, name.partition("@"))
+        after, before = (after, before) if at and after else (name, "")
+    readings = [(before, after), (after, before)] if before else [("", name)]
+    if before and (PHONES.fullmatch(before) or WORDS.fullmatch(before)):
+        readings.reverse()
+    if speaker:
+        rest = re.sub(re.escape(speaker), "", name, flags=re.IGNORECASE).strip(" _-@.:")
+        readings = [(speaker, kind) for kind in (rest or name, readings[0][1], tier.kind)]
+    return readings
+
+
+def kind_of(name: str) -> str:
+    """A tier's name less its speaker's."""
+    return _readings(Tier(name, 0.0, 0.0, []))[0][1]
 
 
 def speaker_of(tier: Tier) -> str:
-    """Aligners name a conversation's tiers "speaker - kind"."""
-    return canonical(tier.name.rpartition(" - ")[0])
+    return _readings(tier)[0][0]
 
 
-def _named(tiers: list[Tier], pattern: str, flags: int = re.IGNORECASE) -> list[tuple[str, Tier]]:
-    return [
-        (speaker_of(tier), tier)
-        for tier in tiers
-        if re.fullmatch(pattern, canonical(tier.name.rpartition(" - ")[2]), flags)
-    ]
+def _interval_tiers(grid: TextGrid) -> list[Found]:
+    tiers = enumerate(grid.tiers, 1)
+    return [Found(n, tier, *_readings(tier)[0]) for n, tier in tiers if not tier.points]
 
 
-def tier_segments(grid: TextGrid, tier: Tier) -> list[Segment]:
-    """A tier's intervals, each with the word that its speaker says at its middle."""
-    word_tiers = dict(_named([t for t in grid.tiers if not t.points and t is not tier], WORDS))
-    words = word_tiers.get(speaker_of(tier))
-    segments = [Segment(*item) for item in tier.items]
-    return with_words(segments, [Segment(*item) for item in words.items]) if words else segments
+def _named(grid: TextGrid, fits: Callable[[str], object]) -> list[Found]:
+    """The interval tiers whose kind fits, by the first reading of their names that finds any."""
+    tiers = [(n, tier, _readings(tier)) for n, tier in enumerate(grid.tiers, 1) if not tier.points]
+    for rank in range(max((len(readings) for *_, readings in tiers), default=0)):
+        found = [
+            Found(n, tier, *readings[rank])
+            for n, tier, readings in tiers
+            if rank < len(readings) and fits(readings[rank][1])
+        ]
+        if found:
+            return found
+    return []
 
 
 def with_words(segments: list[Segment], words: list[Segment]) -> list[Segment]:
+    """Each segment with the word that is said at its middle."""
+    words = sorted(words, key=lambda word: word.start)
     starts = [word.start for word in words]
     metadata = [{"word": canonical(word.label)} for word in words]
     result = []

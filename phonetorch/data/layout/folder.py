@@ -1,148 +1,188 @@
 """Reading a folder of recordings and label files, or one such recording."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from phonetorch.core.errors import InputError, listing
-from phonetorch.data.formats import table
-from phonetorch.data.formats.known import MASTER_FORMATS, format_of
+from phonetorch.data.formats import cells, known, table
+from phonetorch.data.formats.tiers import TierError
+from phonetorch.data.layout import advice, kaldi, speakers
+from phonetorch.data.layout.labelling import read_labels, tier_problems
+from phonetorch.data.layout.masters import Listed, read_masters
 from phonetorch.data.layout.pairing import Pair, is_audio, pair_files, walk
-from phonetorch.data.layout.speakers import Origin, locate
 from phonetorch.data.limits import check_label_files
 from phonetorch.data.options import Options
-from phonetorch.data.records import Corpus, Segment, Utterance
+from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.splits import split_named
-from phonetorch.data.text import canonical
 
-NEEDED = (
-    "Each recording needs its segments' times in a file of the same name (TextGrid, .phn, .lab "
-    "or Audacity .txt), a .mlf or .ctm file, or a table with audio,start,end,label. phonetorch "
-    "does not find boundaries: mark them in Praat or run a forced aligner."
-)
+BY_LABELS = "the names in the label files"
 
 
 def read_folder(root: Path, options: Options) -> Corpus:
-    pairs, files = _find(root, options)
-    masters = [path for path in files if path.suffix.lower() in MASTER_FORMATS]
+    folder = root if root.is_dir() else root.parent
+    pairs, files, label_files = _find(root, folder, options)
+    masters = [
+        path
+        for path in filter(known.is_master, label_files)
+        if known.MASTER_FORMATS[path.suffix.lower()].has_times(path)
+    ]
     check_label_files(root, [*masters, *(p.labels[0] for p in pairs if p.audio and p.labels)])
-    problems: list[str] = []
-    listed = _read_master_files(files, pairs, options, problems)
-    bare = {p.audio[0] for p in pairs if p.audio and not p.labels and p.audio[0] not in listed}
-    unwanted = set() if options.unlabelled else bare
-    labelled = [pair for pair in pairs if pair.audio and pair.audio[0] not in unwanted]
-    if not labelled and not problems:
-        tables = [p for p in files if p.parent == root and p.suffix.lower() in table.SUFFIXES]
-        tables = [p for p in tables if p.name != "predictions.csv" and table.holds_segments(p)]
-        if len(tables) == 1:
-            return table.read_table(tables[0])
-        if tables:
-            raise InputError(f"{root}: name one of its tables: {listing(tables)}.")
-        found = "no audio has labels" if any(p.audio for p in pairs) else "there is no audio"
-        if pairs and not any(p.audio for p in pairs):
-            raise InputError(
-                f"{root}: there is no audio. Give its folder, with data.annotations={root}."
-            )
-        raise InputError(f"{root}: {found}. {NEEDED}")
+    if not any(pair.audio and pair.labels for pair in pairs) and (
+        lists := kaldi.lists(root, files)
+    ):
+        return speakers.named_by_setting(kaldi.read_kaldi(folder, lists, masters, options), options)
 
-    utterances, rules = [], set()
+    listed = read_masters(masters, pairs, options)
+    if not (root.is_dir() or known.is_master(root)):
+        listed.strays.clear()
+    labelled = [p for p in pairs if p.audio and (p.labels or p.audio[0] in listed.utterances)]
+    paired = set(map(id, labelled))
+    unpaired = [pair for pair in pairs if id(pair) not in paired]
+    cause = advice.why_unpaired(folder, unpaired, listed.strays, [*files, *label_files], options)
+    wanted = [pair for pair in pairs if pair.audio] if options.unlabelled else labelled
+    if not wanted and not listed.problems:
+        return _without_labels(root, pairs, files + label_files, cause, options)
+
+    corpus = _read_pairs(root, wanted, listed, options)
+    sources = {u.source for u in corpus.utterances}
+    passed = [path for p in labelled for path in p.labels if len(p.labels) > 1]
+    passed += [listed.utterances[p.audio[0]][0].source or root for p in _both(labelled, listed)]
+    left_out = {
+        "Recordings with no labels": [
+            p.audio[0] for p in unpaired if p.audio and not options.unlabelled
+        ],
+        "Label files with no audio": [p.labels[0] for p in unpaired if not p.audio] + listed.strays,
+        "Twins of other audio files": [path for p in wanted for path in p.audio[1:]],
+        "Further label files of the same recordings": sorted(set(passed) - sources),
+    }
+    notes = list(corpus.notes)
+    for what, paths in left_out.items():
+        if names := [p.relative_to(folder) if folder in p.parents else p for p in paths]:
+            notes.append(f"{what} are left out ({len(names):,}): {listing(names, 5)}")
+    notes += [cause] * bool(cause and unpaired)
+    problems = [*listed.problems, *corpus.problems, *_empty_splits(root, wanted, options)]
+    return replace(corpus, notes=tuple(notes), problems=tuple(problems))
+
+
+def _both(pairs: list[Pair], listed: Listed) -> list[Pair]:
+    """The recordings that have a label file of their own, and an entry in a master file."""
+    return [pair for pair in pairs if pair.labels and pair.audio[0] in listed.utterances]
+
+
+def _find(root: Path, folder: Path, options: Options) -> tuple[list[Pair], list[Path], list[Path]]:
+    """The recordings at `root`, the files there, and those among which labels were looked for."""
+    whole = root.is_dir() or known.is_master(root) or root.name == kaldi.RECORDINGS
+    nearby = (p for p in sorted(folder.iterdir()) if p.name[0] != "." and p.is_file())
+    files = walk(folder) if whole else list(nearby)
+    given = Path(options.annotations) if options.annotations else None
+    given = root if known.is_master(root) and root.is_file() else given
+    label_root, others = folder, files
+    if given and given.is_dir():
+        label_root, others = given, walk(given)
+    elif given:
+        _check_annotations(given)
+        label_root, others = given.parent, [given]
+    if options.label_folder:
+        others = [p for p in others if options.label_folder in p.relative_to(label_root).parts]
+    pairs = pair_files(
+        list(filter(is_audio, files)), folder, others, label_root, options.label_folder
+    )
+    if not whole:
+        pairs = [pair for pair in pairs if root in (*pair.audio, *pair.labels)]
+        for pair in pairs:
+            pair.audio = [root] if root in pair.audio else pair.audio
+            pair.labels = [root] if root in pair.labels else pair.labels
+    return pairs, files, others
+
+
+def _check_annotations(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such folder or file of annotations.")
+    if table.holds_segments(path):
+        raise InputError(f"{path}: a table names its own audio. Give it as the corpus itself.")
+    if not (known.is_master(path) or known.format_of(path)):
+        raise InputError(f"{path}: data.annotations must be a folder or a label file with times.")
+
+
+def _without_labels(
+    root: Path, pairs: list[Pair], files: list[Path], cause: str, options: Options
+) -> Corpus:
+    """The folder's table or, if there is none, an error."""
+    tables = [p for p in dict.fromkeys(files) if p.parent == root and table.is_table(p)]
+    tables = [p for p in tables if p.name != "predictions.csv" and table.holds_segments(p)]
+    if len(tables) == 1 and not options.annotations:
+        return speakers.named_by_setting(table.read_table(tables[0], options), options)
+    if tables and not options.annotations:
+        raise InputError(f"{root}: name one of its tables: {listing(tables)}.")
+    if root.suffix.lower() in cells.WORKBOOKS:
+        raise InputError(f"{root}: a workbook is not read. Save its sheet as CSV in UTF-8.")
+    if any(pair.audio for pair in pairs):
+        needed = advice.transcripts(root, pairs, list(dict.fromkeys(files))) + advice.NEEDED
+        raise InputError(f"{root}: no audio has labels. {f'{cause}.' if cause else needed}")
+    if cause:
+        raise InputError(f"{root}: {cause}.")
+    if pairs or any(map(known.is_master, files)):
+        given = advice.path_setting("data.annotations", root)
+        raise InputError(f"{root}: there is no audio. Give its folder, with {given}.")
+    raise InputError(f"{root}: there is no audio. {advice.NEEDED}")
+
+
+def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options) -> Corpus:
+    utterances, rules, unclear_tiers = [], set(), []
+    problems: list[str] = []
     unnamed: list[str] = []
-    origins = locate(labelled, options.speaker_level, options.speaker_pattern)
-    for pair, origin in zip(labelled, origins, strict=True):
+    renamed: dict[str, set[str]] = {}
+    for pair, origin in zip(pairs, speakers.locate(pairs, options), strict=True):
         try:
-            read = _read_labels(pair, listed, options)
+            read = _read_pair(pair, listed, options)
+        except TierError as error:
+            unclear_tiers.append(error)
+            continue
         except InputError as error:
             problems.append(str(error))
             continue
+        if options.speaker_setting:
+            problems += speakers.contradictions(read, options)
+            read = [replace(u, speaker="") for u in read]
         if isinstance(origin, str):
             if not all(u.speaker for u in read):
                 (unnamed if options.purpose == "predict" else problems).append(origin)
-            origin = Origin("", None, "")
+            origin = speakers.Origin("", None, "")
+        if len(read) == 1 and read[0].speaker and origin.speaker:
+            renamed.setdefault(read[0].speaker, set()).add(origin.speaker.casefold())
         for u in read:
-            rules.add("the tiers' names" if u.speaker else origin.rule)
+            rules.add(BY_LABELS if u.speaker else origin.rule)
             speaker = u.speaker or origin.speaker
             utterances.append(
                 replace(u, speaker=speaker, split=origin.split, metadata=origin.metadata)
             )
-
-    if root.is_dir() and options.purpose == "train":
-        filled = {split_named(part) for pair in labelled for part in pair.folders}
-        problems += [
-            f"{folder}: this split holds no labelled recording."
-            for folder in sorted(root.iterdir())
-            if folder.is_dir() and split_named(folder.name) not in {None, *filled}
-        ]
-    left_out = {
-        "Recordings with no labels": sorted(unwanted),
-        "Label files with no audio": [p.labels[0] for p in pairs if not p.audio],
-        "Twins of other audio files": [path for p in labelled for path in p.audio[1:]],
-    }
     notes = [f"The speaker column is left empty. {why.rstrip('.')}" for why in unnamed[:1]]
-    for what, paths in left_out.items():
-        if names := [path.relative_to(root) if root in path.parents else path for path in paths]:
-            notes.append(f"{what} are left out ({len(names):,}): {listing(names, 5)}")
+    if merged := [name for name, folders in renamed.items() if len(folders) > 1]:
+        notes.append(
+            f"The labels name {listing(merged, 3)} in several folders. If each folder is another "
+            "person, set data.speaker_level=1"
+        )
+    if people := speakers.people_named_like_splits(pairs):
+        names = listing(sorted({folders[-1] for folders in people}))
+        notes.append(f"{names} is taken for no split, since the folders beside it are none")
+    problems += tier_problems(unclear_tiers, utterances)
     rule = " and ".join(sorted(rules - {""}))
     return Corpus(root, tuple(utterances), rule, tuple(notes), tuple(problems))
 
 
-def _find(root: Path, options: Options) -> tuple[list[Pair], list[Path]]:
-    """The recordings at `root`, and the files among which labels were looked for."""
-    folder = root if root.is_dir() else root.parent
-    label_root = Path(options.annotations) if options.annotations else folder
-    if not label_root.is_dir():
-        raise InputError(f"{label_root}: there is no such folder of annotations.")
-    files = walk(root) if root.is_dir() else [p for p in sorted(folder.iterdir()) if p.is_file()]
-    others = walk(label_root) if options.annotations else files
-    pairs = pair_files(list(filter(is_audio, files)), folder, others, label_root)
-    if not root.is_dir():
-        pairs = [pair for pair in pairs if root in (*pair.audio, *pair.labels)]
-        for pair in pairs:
-            pair.audio = [root] if root in pair.audio else pair.audio
-    return pairs, others
-
-
-def _read_master_files(
-    files: list[Path], pairs: list[Pair], options: Options, problems: list[str]
-) -> dict[Path, tuple[Path, list[Segment]]]:
-    """What .mlf and .ctm files say of each audio file, and which of them says it."""
-    by_stem = defaultdict(list)
-    for pair in pairs:
-        if pair.audio:
-            by_stem[pair.stem].append(pair)
-    listed: dict[Path, tuple[Path, list[Segment]]] = {}
-    for path in (p for p in files if p.suffix.lower() in MASTER_FORMATS and p.name[0] != "."):
-        try:
-            entries = MASTER_FORMATS[path.suffix.lower()](path, options)
-            for name, segments in entries.items():
-                *folders, stem = canonical(name).split("/")
-                fits = by_stem[stem]
-                if len(fits) > 1:
-                    near = folders[-1] if folders else path.parent.name
-                    fits = [pair for pair in fits if near in pair.folders] or fits
-                if len(fits) > 1:
-                    twins = listing(pair.audio[0] for pair in fits)
-                    raise InputError(f'{path}: "{name}" could be any of {twins}.')
-                if not fits:
-                    pairs.append(Pair((), stem, labels=[Path(f"{path}:{name}")]))
-                elif listed.setdefault(fits[0].audio[0], (path, segments))[0] != path:
-                    other = listed[fits[0].audio[0]][0]
-                    raise InputError(f"{path}: {other} labels the same audio. Move one away.")
-        except InputError as error:
-            problems.append(str(error))
-    return listed
-
-
-def _read_labels(
-    pair: Pair, listed: dict[Path, tuple[Path, list[Segment]]], options: Options
-) -> list[Utterance]:
+def _read_pair(pair: Pair, listed: Listed, options: Options) -> list[Utterance]:
     audio = pair.audio[0]
-    if len(pair.labels) > 1:
-        raise InputError(
-            f"{audio}: {listing(pair.labels)} all label it. Choose with data.annotations=FOLDER."
-        )
-    if not pair.labels:
-        source, segments = listed.get(audio, (None, []))
-        return [Utterance(audio, segments=tuple(segments), source=source)]
-    known = format_of(pair.labels[0])
-    assert known is not None
-    return list(known.read(pair.labels[0], audio, options))
+    if pair.labels:
+        return read_labels(pair, options)
+    return listed.utterances.get(audio) or [Utterance(audio)]
+
+
+def _empty_splits(root: Path, pairs: list[Pair], options: Options) -> list[str]:
+    if not root.is_dir() or options.purpose != "train":
+        return []
+    filled = {split_named(part) for pair in pairs for part in pair.folders}
+    return [
+        f"{folder}: this split holds no labelled recording."
+        for folder in sorted(root.iterdir())
+        if folder.is_dir() and split_named(folder.name) not in {None, *filled}
+    ]

@@ -2,12 +2,14 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from phonetorch.core.errors import InputError
 from phonetorch.data.audio import decoding
-from phonetorch.data.formats import known
+from phonetorch.data.formats import elan, known
 from phonetorch.data.text import canonical
 
 # Folders that sort files by kind, and so say nothing of speakers.
@@ -19,7 +21,7 @@ KIND_FOLDERS = {
 
 @dataclass
 class Pair:
-    """The files of one recording, the preferred ones first."""
+    """The files of one recording, in the order of their formats' preference."""
 
     folders: tuple[str, ...]
     stem: str
@@ -51,34 +53,59 @@ def is_audio(path: Path) -> bool:
     return path.suffix.lower() in decoding.SUFFIXES
 
 
-def pair_files(sounds: list[Path], root: Path, others: list[Path], label_root: Path) -> list[Pair]:
-    """Pair audio files below `root` with label files below `label_root`, by relative stem."""
+def pair_files(
+    sounds: list[Path], root: Path, others: list[Path], label_root: Path, label_folder: str | None
+) -> list[Pair]:
+    """Pair audio files below `root` with label files below `label_root`, by relative stem.
+
+    Args:
+        label_folder: The name of folders that hold labels, and say nothing of speakers.
+    """
     labels = [path for path in others if path.suffix.lower() in known.SUFFIXES]
     located = [(path, path.parts[len(root.parts) : -1]) for path in sounds]
     located += [(path, path.parts[len(label_root.parts) : -1]) for path in labels]
     parallel = _parallel_folders(located) if root == label_root else set()
     groups: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
     for path, parts in located:
-        folders = tuple(
-            canonical(part)
-            for depth, part in enumerate(parts, 1)
-            if part.lower() not in KIND_FOLDERS and parts[:depth] not in parallel
-        )
-        groups[folders, _stem(path).casefold()].append(path)
+        named = (x for n, x in enumerate(parts, 1) if parts[:n] not in parallel)
+        folders = plain_folders(name for name in named if name != label_folder)
+        groups[folders, stem_of(path).casefold()].append(path)
     pairs = []
     for (folders, _), paths in sorted(groups.items()):
         # SA1.WAV and sa1.phn belong together, but s.wav and S.wav are two recordings.
         cased = len({p.name.casefold() for p in paths}) < len({p.name for p in paths})
-        for stem in sorted({_stem(p) for p in paths}) if cased else [_stem(paths[0])]:
-            own = [path for path in paths if not cased or _stem(path) == stem]
+        for stem in sorted({stem_of(p) for p in paths}) if cased else [stem_of(paths[0])]:
+            own = [path for path in paths if not cased or stem_of(path) == stem]
             pair = Pair(folders, stem, sorted(filter(is_audio, own), key=_rank))
-            pair.labels = _best_labels([path for path in own if not is_audio(path)])
+            pair.labels = sorted(filter(known.format_of, own), key=_rank)
             if pair.audio or pair.labels:
                 pairs.append(pair)
-    return pairs
+    return _adopt_strays(pairs)
 
 
-def _stem(path: Path) -> str:
+def _adopt_strays(pairs: list[Pair]) -> list[Pair]:
+    """Pair the label files that are left, where only one recording can be meant: those of an ELAN
+    file by its link, and those of a flat folder by their stem alone."""
+    strays = [pair for pair in pairs if not pair.audio]
+    by_stem: dict[str, list[Pair]] = defaultdict(list)
+    for pair in pairs if strays else []:
+        by_stem[pair.stem.casefold()] += [pair] * bool(pair.audio)
+    for stray in strays:
+        links = [path for path in stray.labels if path.suffix.lower() == ".eaf"]
+        with suppress(InputError):
+            for stem in [stray.stem, *(stem for path in links for stem in elan.linked_stems(path))]:
+                fits = [p for p in by_stem[stem.casefold()] if stray.folders in ((), p.folders)]
+                if len(fits) == 1 and not fits[0].labels:
+                    fits[0].labels, stray.labels = stray.labels, []
+                    break
+    return [pair for pair in pairs if pair.audio or pair.labels]
+
+
+def plain_folders(parts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(canonical(part) for part in parts if part.lower() not in KIND_FOLDERS)
+
+
+def stem_of(path: Path) -> str:
     """The name without suffixes, also of SA1.WAV.wav."""
     inner, suffix = os.path.splitext(path.stem)
     return canonical(inner if suffix.lower() in decoding.SUFFIXES else path.stem)
@@ -86,14 +113,6 @@ def _stem(path: Path) -> str:
 
 def _rank(path: Path) -> tuple[int, int]:
     return (*decoding.SUFFIXES, *known.SUFFIXES).index(path.suffix.lower()), len(path.name)
-
-
-def _best_labels(paths: list[Path]) -> list[Path]:
-    for suffix in known.SUFFIXES:
-        found = [path for path in paths if path.suffix.lower() == suffix and known.format_of(path)]
-        if found:
-            return found
-    return []
 
 
 def _parallel_folders(located: list[tuple[Path, tuple[str, ...]]]) -> set[tuple[str, ...]]:
