@@ -28,10 +28,10 @@ cache:
 hydra:
   output_subdir: null # .hydra/ is written with the results
   run:
-    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${run_name:}
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_${phonetorch_run:}
   sweep:
     dir: multirun/${now:%Y-%m-%d_%H-%M-%S}
-    subdir: ${run_name:}
+    subdir: ${phonetorch_run:}
   callbacks:
     folder:
       _target_: phonetorch.experiment.sweep_folder.SweepFolder

@@ -15,7 +15,7 @@ from phonetorch.ops.device import choose_device, spare_bytes
 
 with undisturbed():
     from sklearn.base import BaseEstimator, ClassifierMixin, clone
-    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.exceptions import ConvergenceWarning, NotFittedError
     from sklearn.model_selection import StratifiedKFold
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
@@ -106,6 +106,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         if self.fit_status_:
             advice = "Standardise the input, lower C or gamma, or raise max_iter."
             warnings.warn(f"SVC did not converge. {advice}", ConvergenceWarning, stacklevel=2)
+        self._calibrated = self.probability
         if self.probability:
             self._calibrate(X, y, numbers)
         return self
@@ -181,6 +182,7 @@ class SVC(ClassifierMixin, BaseEstimator):
     def _calibrate(self, X: np.ndarray, y: np.ndarray, numbers: np.ndarray) -> None:
         """On out-of-fold scores. Probabilities never contradict the vote."""
         if (folds := min(CALIBRATION_FOLDS, np.bincount(numbers).min())) < 2:
+            warnings.warn("A class has one row, so probabilities are not calibrated.", stacklevel=3)
             return
         scores = torch.empty(len(X), len(self.classes_), device=self._svm.device)
         splitter = StratifiedKFold(folds, shuffle=True, random_state=self.random_state or 0)
@@ -214,6 +216,8 @@ class SVC(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self.probability)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         rows = self._checked(X)
+        if not self._calibrated:
+            raise NotFittedError("Fit again: probability=True was set after this fit.")
         return self._svm(rows).double().log_softmax(1).cpu().numpy()
 
     @available_if(lambda self: self.probability)

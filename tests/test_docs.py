@@ -26,7 +26,7 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if named := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+        if named := re.match(r"(?:# @.*\n)?# (\S+\.(?:py|yaml))\n", code):
             write(tmp_path / named[1], code)
             importlib.invalidate_caches()
             continue

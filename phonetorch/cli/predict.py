@@ -97,6 +97,7 @@ def _settings(options: Namespace, classifier: Classifier) -> dict[str, Any]:
     naming = "speaker_level", "speaker_pattern"
     if own.get("root") == str(absolute(options.path)):
         same = (
+            "tier",
             "encoding",
             "label_folder",
             "label_rate",

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from phonetorch.core.errors import InputError
 from phonetorch.core.registry import name_of
 from phonetorch.core.settings import check_fields
+from phonetorch.core.tensor_files import checksum
 
 
 class Resizable(nn.Module):
@@ -38,11 +39,12 @@ class Resizable(nn.Module):
 
 
 class StageKey(NamedTuple):
-    """Two unfitted stages with equal keys compute the same."""
+    """Two stages with equal keys compute the same. `state` is a digest of any weights."""
 
     kind: type
     settings: Hashable
     device: torch.device
+    state: str
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -87,7 +89,8 @@ class Stage(Resizable):
         return {"name": name_of(self.group, type(self)), **plain}
 
     def key(self) -> StageKey:
-        return StageKey(type(self), _frozen(self.settings()), self.device)
+        state = checksum(weights, "") if (weights := self.state_dict()) else ""
+        return StageKey(type(self), _frozen(self.settings()), self.device, state)
 
     def extra_repr(self) -> str:
         plain = {k: v for k, v in self.settings().items() if not isinstance(v, Stage)}

@@ -18,19 +18,22 @@ from phonetorch.data.audio.decoding import (
 )
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
+from phonetorch.data.spelling import PAUSES
 
 SIDES = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
 NAMES = SIDES | {str(number): number for number in range(1, 100)}
 MIX, LEFT_OUT = 0, -1
 # Someone is not on a channel where they are this much fainter, for its level, than on another.
 FAINT = 0.1
-# A channel of steady noise is silent if it has this share of another's power.
-SILENT = 0.003
+# A channel of steady noise is dead if it has this share of another's power.
+DEAD, DEAD_BESIDE_NOISE = 0.003, 0.0002
+# Another's speech falls into some stop closures, so this share of the segments may seem silent.
+MOST_SILENT = 0.3
 
 
 def channel_named(name: str) -> int | None:
     """The channel, from 1, that a CTM's side or a table's cell means."""
-    return NAMES.get(name.lower())
+    return NAMES.get(name.lower().removesuffix(".0"))
 
 
 def settle_channels(corpus: Corpus, options: Options) -> Corpus:
@@ -110,7 +113,7 @@ def _channel_of(
         advice = "Correct the labels' channel, or read the mix with data.channel=mix"
         advice = advice if u.channel else "Let the sound decide, with data.channel=tiers"
         raise InputError(
-            f"{u.source}: the segments of {u.speaker or u.audio.name} are silent on channel "
+            f"{u.source}: segments of {u.speaker or u.audio.name} are silent on channel "
             f"{channel} of {u.audio.name}, and spoken on channel {heard}. Are the channels "
             f"swapped? {advice}."
         )
@@ -141,18 +144,32 @@ class _Channels:
 
     def moved(self, u: Utterance, channel: int) -> int:
         """`channel` or, if the segments are silent on it, the one on which they are spoken."""
-        if u.channels == 1 or not u.segments:
+        spoken = [s[:2] for s in u.segments if s.label.lower() not in PAUSES]
+        if u.channels == 1 or not spoken:
             return channel
         if channel > u.channels:
             raise InputError(f"{u.audio}: there is no channel {channel}.")
-        (power, rate), own = self.power, channel - 1
-        inside = np.zeros(len(power), bool)
-        for start, end, _, _ in u.segments:
-            first = min(int(start * rate), len(power) - 1)
-            inside[first : max(int(end * rate), first + 1)] = True
-        heard = power[inside].mean(0)
-        if not is_live(power)[own] and heard[own] < SILENT * heard.max():
-            return int(heard.argmax()) + 1
-        shares = heard / [active_power(each) for each in power.T] * is_live(power)
-        elsewhere = shares[own] < FAINT * shares.max() and different_people(power)
-        return int(shares.argmax()) + 1 if elsewhere else channel
+        silent = self._silent(np.array(spoken)).mean(0)
+        if silent[channel - 1] <= MOST_SILENT:
+            return channel
+        if silent.min() > MOST_SILENT:
+            raise InputError(
+                f"{u.source}: many segments of {u.speaker or u.audio.name} are silent on each "
+                "channel, as if two people had said them. Give each a tier, a side or rows of "
+                "their own, or read the mix with data.channel=mix."
+            )
+        return int(silent.argmin()) + 1
+
+    def _silent(self, times: np.ndarray) -> np.ndarray:
+        """Whether each segment is spoken on another channel only, shape (segments, channels)."""
+        power, rate = self.power
+        first, stop = (times.T * rate).astype(int).clip(max=len(power) - 1)
+        stop = np.maximum(stop, first + 1)
+        sums = np.pad(power.cumsum(0), [(1, 0), (0, 0)])
+        heard = (sums[stop] - sums[first]) / (stop - first)[:, None]
+        live = is_live(power)
+        dead = heard < (heard * np.where(live, DEAD, DEAD_BESIDE_NOISE)).max(1, keepdims=True)
+        shares = heard * live / np.array([active_power(each) for each in power.T])
+        loudest = shares.max(1, keepdims=True)
+        faint = (shares < FAINT * loudest) & (loudest > FAINT) & different_people(power)
+        return np.where(live, faint, dead)

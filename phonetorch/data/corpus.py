@@ -3,12 +3,13 @@
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from phonetorch.core.errors import InputError, refuse
+from phonetorch.core.errors import InputError, listing, refuse
 from phonetorch.core.files import require_regular
 from phonetorch.core.settings import construct
 from phonetorch.data import timit
@@ -25,11 +26,9 @@ from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.speaker_lists import describe_speakers
 from phonetorch.data.text import canonical
-from phonetorch.data.times import fit_to_audio
+from phonetorch.data.times import LONGEST_USUAL_SECONDS, fit_to_audio
 
 EMBEDDED = Path(__file__).with_name("hungarian_numbers")
-# Phones are far shorter than this, unless they are sung or held.
-LONGEST_USUAL_SECONDS = 1.5
 
 
 def read_corpus(root: str | os.PathLike[str] | None = None, **options: Any) -> Corpus:
@@ -73,6 +72,7 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
         corpus = timit.apply_protocol(corpus, options.dialects)
     elif options.dialects and list(options.dialects) != ["paper"]:
         raise InputError("data.dialects chooses among TIMIT's regions: add data=timit.")
+    corpus = replace(corpus, notes=(*corpus.notes, *_garbled(corpus, options.encoding)))
     corpus = _check_lengths(select_classes(corpus, options), options)
     utterances = tuple(u for u in corpus.utterances if u.segments or options.unlabelled)
     notes, problems = corpus.notes, corpus.problems
@@ -128,6 +128,17 @@ def _check_times(corpus: Corpus, options: Options) -> Corpus:
             problems.append(str(error))
     notes = corpus.notes + tuple(f"{what} ({count:,})" for what, count in repairs.items())
     return replace(corpus, utterances=tuple(utterances), notes=notes, problems=tuple(problems))
+
+
+def _garbled(corpus: Corpus, encoding: str) -> list[str]:
+    """A note on labels from files that are in UTF-8, though the setting names another encoding."""
+    garbled = []
+    for label in set(corpus.labels) if encoding != "utf-8" else ():
+        with suppress(UnicodeError):
+            meant = label.encode(encoding).decode()
+            garbled += [f"{label} for {meant}"] * (not meant.isascii() and meant != label)
+    note = f"Some files seem to be in UTF-8, not {encoding}: {listing(sorted(garbled), 3)}"
+    return [f"{note}. Save all in one encoding"] * bool(garbled)
 
 
 def _check_lengths(corpus: Corpus, options: Options) -> Corpus:

@@ -42,7 +42,7 @@ def label_mapper(maps: LabelMap) -> Callable[[str], str]:
     @cache
     def mapped(label: str) -> str:
         for step in steps:
-            label = NAMED[step](label) if isinstance(step, str) else step.get(label, label)
+            label = NAMED[step](label) if isinstance(step, str) else step.get(spelled(label), label)
         return label
 
     return mapped

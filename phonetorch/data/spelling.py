@@ -27,6 +27,8 @@ TRIGRAPHS = {
     **{f"\\{entry[:2]}": chr(int(entry[2:], 16)) for entry in _DIACRITICS.split()},
 }
 TRIGRAPH = re.compile("|".join(map(re.escape, TRIGRAPHS)))
+# What aligners and corpora call a pause, in lower case.
+PAUSES = frozenset({"", "sil", "sp", "pau", "h#", "<eps>", "<sil>", "<p:>", "silence"})
 SPACES = re.compile(r"[^\S\n]+")
 
 

@@ -19,7 +19,7 @@ from phonetorch.data.text import canonical
 
 SPLIT_NAME = re.compile(
     r"(?:(?P<train>train(?:ing)?)|(?P<dev>dev|development|val|valid|validation)"
-    r"|(?P<test>test(?:ing)?))(?:-(?:clean|other)(?:-\d+)?)?",
+    r"|(?P<test>test(?:ing)?))(?:[-_](?:clean|other)(?:[-_]\d+)?)?",
     re.IGNORECASE,
 )
 MOST_FOLDS = 200

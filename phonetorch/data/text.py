@@ -36,13 +36,13 @@ def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -
         raise InputError(f"{path}: {error.strerror}.") from None
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise _wrong_encoding(f"{path}, line {line}", content, encoding) from None
+        raise wrong_encoding(f"{path}, line {line}", content, encoding) from None
     if "\0" in text[:SAMPLE] and errors == "strict":
-        raise _wrong_encoding(str(path), content, encoding)
+        raise wrong_encoding(str(path), content, encoding)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _wrong_encoding(place: str, content: bytes, encoding: str | None) -> InputError:
+def wrong_encoding(place: str, content: bytes, encoding: str | None) -> InputError:
     name = (encoding or "utf-8").upper()
     cause = f"{place}: the text is not {name}, but in another encoding. Save the file as UTF-8"
     if encoding is None:

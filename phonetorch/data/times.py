@@ -18,6 +18,8 @@ TOLERANCE = 0.06
 # Times that differ by less than this differ by rounding.
 ROUNDING = 0.001
 USUAL_SECONDS = 0.08
+# Phones are far shorter than this, unless they are sung or held.
+LONGEST_USUAL_SECONDS = 1.5
 # No phones are as short as this.
 SHORTEST_SECONDS = 0.005
 
@@ -136,8 +138,15 @@ def _overrun(
     first, last = min(s.start for s, _ in rows), max(s.end for s, _ in past)
     usual = max(median(s.end - s.start for s, _ in past), ROUNDING)
     units = {1: "", 100: "10 ms frames", 1000: "milliseconds", rate: "samples", 10**7: "100 ns"}
-    fitting = [unit for unit in units if unit == 1 or 3 * duration < last <= unit * limit]
-    unit = min(fitting, key=lambda unit: abs(math.log(usual / unit / USUAL_SECONDS)))
+    # Lengths that suit seconds speak against any other unit.
+    long = last > 3 * duration and usual > LONGEST_USUAL_SECONDS
+    fitting = [unit for unit in units if unit == 1 or (long and last <= unit * limit)]
+
+    def oddness(unit: int) -> float:
+        """Phones have a usual length, and labels mostly reach their recording's end."""
+        return abs(math.log(usual / unit / USUAL_SECONDS)) + abs(math.log(last / unit / duration))
+
+    unit = min(fitting, key=oddness)
     if unit > 1:
         advice = f"The times look like {units[unit]}: give them in seconds."
     elif first > TOLERANCE and last - first <= limit and len(past) > 1:

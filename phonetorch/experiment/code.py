@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import pickle
 import sys
 import sysconfig
@@ -19,6 +20,10 @@ import torch
 import phonetorch
 
 LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+# A class from one of these is known by the version.
+VERSIONED = ("torch", "torchaudio", "lightning")
+
+log = logging.getLogger("phonetorch")
 
 
 @cache
@@ -44,8 +49,10 @@ def class_digest(kind: Any, launch: str) -> str:
 def _digest(kind: Any, launch: str) -> str:
     buffer = io.BytesIO()
     try:
-        _Describer(buffer, kind.__module__.partition(".")[0]).dump(kind)
+        package = kind.__module__.partition(".")[0]
+        _Describer(buffer, "" if package in VERSIONED else package).dump(kind)
     except Exception:
+        log.info("Changes to %s cannot be told, so its results are not reused.", kind.__name__)
         return launch
     return hashlib.sha1(buffer.getvalue()).hexdigest()
 

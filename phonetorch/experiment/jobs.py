@@ -46,7 +46,7 @@ def _folder_name(*, _root_: DictConfig) -> str:
     return "-".join([*(name for name in names if name.isidentifier()), _identity(_root_)])
 
 
-OmegaConf.register_new_resolver("run_name", _folder_name, replace=True)
+OmegaConf.register_new_resolver("phonetorch_run", _folder_name, replace=True)
 
 
 @dataclass(frozen=True)

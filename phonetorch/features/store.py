@@ -1,7 +1,7 @@
 """The features of some recordings, computed on first use and then shared."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -55,9 +55,10 @@ class FeatureStore:
         return self._entries[key]
 
     def keep_only(self, front_ends: Sequence[FrontEnd]) -> None:
-        """Free the features of other kinds of front end, lest a sweep's memory pile up."""
-        kinds = set(map(type, front_ends))
-        self._entries = {k: v for k, v in self._entries.items() if k.front_end.kind in kinds}
+        """Free the features of other front ends, lest a sweep's memory pile up."""
+        wanted = {_static(front_end).key() for front_end in front_ends}
+        wanted |= {front_end.key() for front_end in front_ends}
+        self._entries = {k: v for k, v in self._entries.items() if k.front_end in wanted}
 
     def frames(self, front_end: FrontEnd, narrow: bool = False) -> Frames:
         """Every recording's normalised static frames, with all the segments selected."""
@@ -76,16 +77,22 @@ class FeatureStore:
 
     def _extracted(self, front_end: FrontEnd, narrow: bool) -> tuple[Tensor, Tensor]:
         """Front ends that differ only in deltas and normalisation share these."""
-        with torch.device("cpu"):
-            static = replace(front_end, deltas=0, normalize="none").to(front_end.device)
+        static = _static(front_end)
 
         def compute() -> State:
             values, lengths = extract(static, self.utterances, narrow)
             return {"values": values, "lengths": lengths}
 
         key = FeatureKey(static.key(), narrow, "extracted")
-        state = self.get(key, lambda: self.recall(static, narrow, compute))
+        state = self.get(key, lambda: self.recall(static, [narrow, key.front_end.state], compute))
         return state["values"].to(static.device), state["lengths"].to(static.device)
+
+
+def _static(front_end: FrontEnd) -> FrontEnd:
+    """The same front end, with any weights that it has, less deltas and normalisation."""
+    static = copy(front_end)
+    static.deltas, static.normalize = 0, "none"
+    return static
 
 
 def locate(utterances: Sequence[Utterance], values: Tensor, lengths: Tensor, rate: float) -> Frames:

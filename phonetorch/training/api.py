@@ -68,7 +68,11 @@ def fit(
     _Settings(seed, devices)
     trainers = None if trainer is None else _given(trainer, stage, devices)
     fitter = Fitter(seed=seed, devices=devices, trainers=trainers)
+    if isinstance(stage, Classifier) and not (y is None and validation is None):
+        raise InputError("A corpus holds its labels and its dev split. Leave y and validation out.")
     if trainer is not None:
+        if device and choose_device(device).type != trainer.strategy.root_device.type:
+            raise InputError("The trainer sets another device. Leave device out.")
         device = trainer.strategy.root_device
     given = x.values if isinstance(x, Frames) else x
     stage.to(choose_device(device or (given.device if isinstance(given, Tensor) else "auto")))

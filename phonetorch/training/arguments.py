@@ -34,6 +34,10 @@ COSMETIC = {
     *("log_every_n_steps", "detect_anomaly", "num_sanity_val_steps", "enable_autolog_hparams"),
 }
 PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed")
+# Lightning takes 0 or less for these, and then trains nothing, or the wrong way.
+COUNTS = ("accumulate_grad_batches", "check_val_every_n_epoch")
+AMOUNTS = ("max_steps", "max_time", "limit_train_batches", "gradient_clip_val")
+UNLIMITED = (("max_steps", -1), ("gradient_clip_val", 0))
 
 
 def check_arguments(arguments: Mapping[str, Any]) -> None:
@@ -44,6 +48,16 @@ def check_arguments(arguments: Mapping[str, Any]) -> None:
             "trainer.precision must be 32-true, bf16-mixed or 16-mixed, since a model's weights "
             "are kept in float32."
         )
+    for name in COUNTS:
+        if type(value := arguments.get(name, 1)) is not int or value < 1:
+            raise InputError(f"trainer.{name} must be a whole number from 1.")
+    for name in AMOUNTS:
+        value = arguments.get(name)
+        none = isinstance(value, str) and not value.strip("0:")
+        if none or (
+            isinstance(value, int | float) and value <= 0 and (name, value) not in UNLIMITED
+        ):
+            raise InputError(f"trainer.{name} must be above 0.")
     epochs = arguments.get("max_epochs", 1)
     if type(epochs) is not int or epochs < 1:
         raise InputError(

@@ -1,6 +1,7 @@
 """What a fit needs to know besides its data."""
 
 import hashlib
+import random
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 # Sets the seeds of a committee's members well apart.
@@ -51,10 +53,17 @@ class FitContext:
 
     @contextmanager
     def seeded(self, device: torch.device) -> Iterator[None]:
-        """Seed torch, and afterwards give the caller's random numbers back."""
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            reseed(self.seed, device)
-            yield
+        """Seed torch, NumPy and Python, and afterwards give the caller's random numbers back."""
+        python, numpy = random.getstate(), np.random.get_state()
+        try:
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                reseed(self.seed, device)
+                random.seed(self.seed)
+                np.random.seed(self.seed % 2**32)
+                yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
 
 
 def reseed(seed: int, device: torch.device) -> None:

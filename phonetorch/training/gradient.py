@@ -53,12 +53,16 @@ class GradientModule(ModelModule):
         # Under mixed precision, Lightning cannot clip or unscale for a fused optimiser.
         optimizer = self.model.optimizer(fused=not mixed, half=automatic or (mixed and capable))
         self.rates = [group["lr"] * self.peak for group in optimizer.param_groups]
+        self.first_rate = optimizer.param_groups[0]["lr"]
+        self.model.train()
         return optimizer
 
     def on_train_start(self) -> None:
         self.weights = None if self.weights is None else self.weights.to(self.device)
         self.groups = self.trainer.optimizers[0].param_groups
         self.model.train()
+        self.unvalidated_epoch = 0
+        self.last_rate: float | None = None if self.current_epoch else self.first_rate
 
     def on_train_epoch_start(self) -> None:
         self.losses: list[Tensor] = []
@@ -67,6 +71,7 @@ class GradientModule(ModelModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         trainer = self.trainer
         self._set_rates(batch_idx)
+        self.unvalidated_epoch = self.current_epoch + 1
         loss, scores = self.model.loss(batch.x, batch.y, self.weights, self.transform)
         self.losses.append(loss.detach())
         if self.observed:
@@ -78,6 +83,9 @@ class GradientModule(ModelModule):
 
     def _set_rates(self, batch_idx: int) -> None:
         trainer, share = self.trainer, 1.0
+        # A callback that sets the rate has taken the schedule over.
+        if self.last_rate not in (None, self.groups[0]["lr"]):
+            return
         if self.model.schedule == "cycle":
             epoch = trainer.current_epoch + (batch_idx + 0.5) / trainer.num_training_batches
             done = epoch / self.span
@@ -86,6 +94,7 @@ class GradientModule(ModelModule):
             share = max(min(done / WARM_UP, 1, (1 - done) / COOL_DOWN), 0)
         for group, rate in zip(self.groups, self.rates, strict=True):
             group["lr"] = rate * share
+        self.last_rate = self.groups[0]["lr"]
 
     def _report_epoch(self) -> None:
         """Reading the sums only here spares a GPU a wait in each step."""
@@ -114,11 +123,12 @@ class GradientModule(ModelModule):
         # A later epoch that is as good but for chance has had the finer steps.
         chance = math.sqrt(error * (1 - error) / rows) if model.schedule == "cycle" else 0
         if error <= memory["lowest"] + chance:
-            model.best_epoch.fill_(self.current_epoch + 1)
+            model.best_epoch.fill_(self.unvalidated_epoch or self.current_epoch + 1)
             memory["best"] = {name: value.clone() for name, value in model.state_dict().items()}
             if chance:
                 memory["stalled"] = 0
         memory["lowest"] = min(memory["lowest"], error)
+        self.unvalidated_epoch = 0
 
     def _stop_if_stalled(self, error: float) -> None:
         model, memory = self.model, self.memory
@@ -131,5 +141,12 @@ class GradientModule(ModelModule):
             self.trainer.should_stop = True
 
     def on_train_end(self) -> None:
-        if "best" in self.memory:
+        if "best" in self.memory and self.unvalidated_epoch:
+            # A limit on steps or time has ended the fit between two validations.
+            x, y = self.data.examples.validation  # type: ignore[attr-defined]
+            with torch.no_grad():
+                wrong = self.model.eval().scores(x).argmax(1) != y
+            self._keep_if_best(float(wrong.float().mean()), len(y))
+        # A callback that prunes renames the weights.
+        if self.memory.get("best", {}).keys() == self.model.state_dict().keys():
             self.model.load_state_dict(self.memory["best"])

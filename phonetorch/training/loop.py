@@ -65,7 +65,13 @@ def _plain_errors(context: FitContext) -> Iterator[None]:
         if isinstance(stop.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
         raise
-    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+    except (
+        MisconfigurationException,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        AttributeError,
+    ) as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         if context.trainers and frame.f_globals["__name__"].startswith("lightning"):
             raise InputError(f"Lightning refuses the trainer's settings: {error}") from None

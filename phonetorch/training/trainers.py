@@ -107,7 +107,9 @@ class GivenTrainer:
         self.shared = {id(part): part for part in (*self.callbacks, *trainer.loggers)}
         self.pristine = deepcopy(trainer, dict(self.shared))
         self.stoppers = [
-            (c, c.state_dict()) for c in self.callbacks if isinstance(c, EarlyStopping)
+            (c, deepcopy(c.state_dict()))
+            for c in self.callbacks
+            if isinstance(c, EarlyStopping | ModelCheckpoint) and c.monitor
         ]
 
     @property
@@ -126,7 +128,10 @@ class GivenTrainer:
         trainer: Any = self.unused or deepcopy(self.pristine, dict(self.shared))
         self.unused = None
         for stopper, state in self.stoppers:
-            stopper.load_state_dict(state)
+            # A score from another fit, such as another node's, is none to beat.
+            stopper.load_state_dict(
+                deepcopy(state) | {"dirpath": getattr(stopper, "dirpath", None)}
+            )
         module.observed = True
         trainer.fit_loop.max_epochs = module.plan(self.max_epochs, automatic_precision=False)
         trainer.callbacks, validating = _suited(self.callbacks, module)

@@ -92,3 +92,16 @@ def test_two_sides_of_a_mono_file_need_the_users_word(tmp_path, choice, labels):
     write_audio(tmp_path / "x.wav")
     write(tmp_path / "a.ctm", "x A 0 0.5 o\nx B 0.5 0.5 n\n")
     assert following_advice(tmp_path, "2 channels", choice).labels == labels
+
+
+def test_labelled_pauses_in_which_the_other_speaks_are_no_sign_of_a_swap(tmp_path):
+    dialogue(tmp_path / "x.wav")
+    tiers(tmp_path, anna=[(0, 0.1, "o"), (2.5, 3, "sil"), (3, 4, "sp")])
+    assert set(channels(read_corpus(tmp_path, channel=1)).values()) == {1}
+
+
+@pytest.mark.parametrize("channel", [1, "tiers"])
+def test_one_tier_of_two_people_is_refused(tmp_path, channel):
+    dialogue(tmp_path / "x.wav")
+    tiers(tmp_path, both=FIRST[:1] + SECOND)
+    assert channels(following_advice(tmp_path, "two people", channel=channel)) == {"o": 0, "n": 0}

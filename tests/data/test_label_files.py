@@ -167,6 +167,7 @@ def test_table_cells_stay_text_and_other_columns_are_metadata(read):
         (TABLE.replace("0.35", "nan"), 'line 3: "nan"'),
         (TABLE.replace("iy,anna", "iy,"), "line 3: the speaker is missing"),
         (TABLE.replace(",iy", ',"iy'), "quotation mark"),
+        (TABLE.replace(",aa", ',"a').replace(",s,", ',",'), "line 2: a cell runs over"),
         (TABLE.replace("label", "phone"), "needs a header"),
         (TABLE.replace("0.5,0.625", "500,625"), "milliseconds"),
         (TABLE.replace("0.625", "1.5"), "past the end"),

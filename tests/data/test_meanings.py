@@ -37,6 +37,7 @@ def lab(root, labels):
         (["t", "ax-h", "t-s", "a+", "k", "o"], ["t", "ax-h", "t-s", "a+", "k", "o"]),
         (["s2 -1.5 k -9 KO", "s3 -2", "s2 -1 k -3", "s2 -1 o -3", "s4 -1"], ["k", "k", "o"]),
         (["k[2] -1 k -4 KO", "k[3]", "k[2]", "o[2]"], ["k", "k", "o"]),
+        (["s-ax-h+t", "ax-h-t+a", "ax-h"], ["ax-h", "t", "ax-h"]),
         (["s1", "s2"], ["s1", "s2"]),
     ],
 )
@@ -79,6 +80,8 @@ def test_master_files_of_transcripts_are_no_labels(root):
         ("x.lab", "#\n0.5 1 a\n0.4 1 b", "line 3: .*impossible"),
         ("x.txt", "0\t0.1\ta\n3\t3.1\tb\n0.2\t0.3\tc", "line 2: .*past the end"),
         ("x.txt", "0\t80\ta\n80\t200\tb", "like milliseconds"),
+        ("x.txt", "20\t990\ta", "like milliseconds"),
+        ("x.txt", "0\t8000\ta\n8000\t15000\tb", "like samples"),
         ("x.txt", "0\t1600\ta\n1600\t3000\tb", "like samples"),
         ("x.txt", "0\t9\ta\n9\t20\tb", "like 10 ms frames"),
         ("x.txt", "0\t900000\ta", "like 100 ns"),
@@ -285,3 +288,30 @@ def test_the_true_cause_of_unpaired_files_is_named(root, name, cause):
     with pytest.raises(InputError, match=cause) as error:
         read_corpus(root)
     assert "aligner" not in str(error.value)
+
+
+def test_a_version_of_a_tier_is_no_speaker(root):
+    tiers = {"phones - auto": SEGMENTS[:1], "phones - manual": SEGMENTS}
+    write(root / "anna/x.TextGrid", short_textgrid(tiers))
+    [u] = following_advice(root, "several").utterances
+    assert (u.speaker, triples(u)) == ("anna", SEGMENTS)
+
+
+def test_a_speaker_whom_only_some_files_name_is_one_speaker(root):
+    write(root / "anna/x.TextGrid", GRID.replace("phones", "Mau - phones"))
+    write_pair(root / "anna/y")
+    assert read_corpus(root).speakers == ["Mau"]
+
+
+def test_a_master_files_entry_never_labels_another_speakers_audio(root):
+    write_audio(root / "ben/y.wav")
+    write(root / "a.mlf", '"*/ben/x.lab"\n0 2000000 k\n.\n"*/ben/y.lab"\n0 2000000 m\n.\n')
+    assert read_corpus(root).labels == ["m"]
+
+
+def test_other_files_do_not_part_parallel_folders(tmp_path):
+    write_audio(tmp_path / "sound/x.wav")
+    write(tmp_path / "grids/x.TextGrid", GRID)
+    for name in "sound/log.csv", "video/x.mp4":
+        write(tmp_path / name, "")
+    assert triples(read_corpus(tmp_path).utterances[0]) == SEGMENTS

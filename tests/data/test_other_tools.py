@@ -217,3 +217,38 @@ def test_a_cut_mpeg4_file_and_a_playlist_are_refused(tmp_path):
     for damaged in content[: len(content) // 2], b"", b"ffconcat version 1.0\nfile x.m4a\n":
         with pytest.raises(InputError, match="truncated"):
             decoding.Recording(Utterance(write(tmp_path / "y.m4a", damaged)))
+
+
+def test_where_two_kaldi_speakers_overlap_a_recordings_phones_are_nobodys(tmp_path):
+    write_audio(tmp_path / "audio/r.wav")
+    ctm = "".join(f"rec 1 {a} {b - a:.3f} {x}\n" for a, b, x in SEGMENTS)
+    folder = kaldi(tmp_path / "data", segments="u1 rec 0 1\nu2 rec 0.2 0.4\n", **{"a.ctm": ctm})
+    assert [(u.speaker, s.label) for u, s in read_corpus(folder).rows] == [
+        ("eva", "aa"),
+        ("eva", "s"),
+    ]
+
+
+def test_every_participant_is_found_whatever_their_initials(tmp_path):
+    tiers = [Tier(f"phones@{name}", 0, 0, SEGMENTS, speaker=name) for name in "PI"]
+    write(tmp_path / "x.eaf", eaf_text(tiers, write_audio(tmp_path / "x.wav")))
+    assert read_corpus(tmp_path).speakers == ["I", "P"]
+
+
+def test_each_participant_is_cut_from_their_own_linked_recording(tmp_path):
+    document = pympi.Eaf()
+    document.add_linked_file("file:///v.mp4", mimetype="video/mp4")
+    for name in "Eva", "Jo":
+        write_audio(tmp_path / f"mic_{name}.wav")
+        document.add_linked_file(f"file:///mic_{name}.wav")
+        document.add_tier(f"{name[0]}_phones", part=name)
+        document.add_annotation(f"{name[0]}_phones", 0, 100, "a")
+    document.to_file(str(tmp_path / "talk.eaf"))
+    found = [(u.speaker, u.audio.stem) for u in read_corpus(tmp_path).utterances]
+    assert found == [("Eva", "mic_Eva"), ("Jo", "mic_Jo")]
+
+
+def test_a_ctm_that_runs_past_its_utterance_is_refused(tmp_path):
+    write_audio(tmp_path / "audio/r.wav")
+    with pytest.raises(InputError, match=r"a\.ctm, line 1: .* after u1 does"):
+        read_corpus(kaldi(tmp_path / "data", **{"a.ctm": "u1 1 0.3 0.1 a\n"}))

@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import phonetorch
 from phonetorch import InputError, fit, read_corpus
 from phonetorch.classifiers import Committee, Pipeline
+from phonetorch.features import MFCC
 from phonetorch.models import GMM, MLP, SVM, TDNN
 from tests.experiment.test_runs import metrics
 from tests.experiment.test_sweeps import results, written
@@ -199,3 +200,39 @@ def test_ones_own_trainer_serves_every_fit_of_a_classifier(tiny):
 def test_a_trainer_that_only_a_network_could_obey_is_refused(tiny):
     with pytest.raises(InputError, match="for networks"):
         fit(Pipeline(model=GMM()), read_corpus(tiny), trainer=own_trainer(gradient_clip_val=1))
+
+
+def test_steps_after_the_last_validation_are_not_thrown_away():
+    trainer = own_trainer(max_epochs=5, check_val_every_n_epoch=3)
+    model = fit(MLP(hidden=8), *noisy(), validation=noisy(seed=1), trainer=trainer)
+    assert model.best_epoch == 5
+
+
+def test_a_front_ends_own_weights_are_the_ones_that_are_used(tiny):
+    class Projected(MFCC):
+        def setup(self):
+            super().setup()
+            self.mix = torch.nn.Buffer(torch.randn(17, 17))
+
+        def finish(self, sums):
+            return self.mix @ super().finish(sums)
+
+    corpus = read_corpus(tiny)
+    classifier, u = fit(Pipeline(features=Projected(), model=SVM()), corpus), corpus.utterances[-1]
+    assert classifier.predict(u.audio, u.segments) == [s.label for s in u.segments]
+
+
+def test_a_callback_can_set_the_learning_rate():
+    class Halt(Callback):
+        def on_train_epoch_start(self, trainer, module):
+            trainer.optimizers[0].param_groups[0]["lr"] = 0.0
+            self.before = module.model.layers[-1].weight.clone()
+
+    halt = Halt()
+    model = fit(MLP(hidden=8), *noisy(), trainer=own_trainer(max_epochs=1, callbacks=[halt]))
+    assert torch.equal(model.layers[-1].weight, halt.before)
+
+
+@pytest.mark.parametrize("setting", ["accumulate_grad_batches=-2", "max_steps=0"])
+def test_a_number_that_would_train_nothing_is_refused(refusal, setting):
+    assert "must be" in refusal("train", f"trainer.{setting}")

@@ -31,12 +31,13 @@ def annotated_files(
     file gets a copy as well, and with `elan` every recording gets such a file.
     """
     remaining = iter(labels)
-    files: dict[Path, list[Part]] = defaultdict(list)
+    files: dict[tuple[Path, Path], list[Part]] = defaultdict(list)
     for u in utterances:
         predicted = [segment._replace(label=next(remaining)) for segment in u.segments]
-        files[u.source if u.source and u.tier is not None else u.audio].append((u, predicted))
+        path = u.source if u.source and u.tier is not None else u.audio
+        files[path, u.audio].append((u, predicted))
     texts: dict[Path, str] = {}
-    for path, parts in files.items():
+    for (path, _), parts in files.items():
         first, suffix = parts[0][0], path.suffix.lower()
         grid = TextGrid(0.0, 0.0, []) if first.tier is None else _read(path, first.audio, options)
         tiers = _with_predictions(grid.tiers, parts)

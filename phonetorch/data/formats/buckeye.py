@@ -15,10 +15,12 @@ LEFT_OUT = "Buckeye's marks and the interviewer's turns are left out"
 
 
 def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
-    segments, lines = festival.read_segments(path, options)
+    segments, lines, repairs = festival.read_segments(path, options)
     marks = {s.label for s in segments if NOT_THE_SPEAKER.fullmatch(s.label)}
-    repairs = [LEFT_OUT for s in segments if s.label in marks]
-    segments = [s._replace(label="") if s.label in marks else s for s in segments]
+    repairs += [LEFT_OUT for s in segments if s.label in marks]
+    # A few phones bear a transcriber's mark, as in "ah+1".
+    labels = ("" if s.label in marks else s.label.removesuffix("+1") for s in segments)
+    segments = [s._replace(label=label) for s, label in zip(segments, labels, strict=True)]
     if words := companion(path, ".words"):
         segments = with_words(segments, festival.read_segments(words, options)[0])
     return [utterance_of(path, audio, segments, lines, repairs)]

@@ -31,6 +31,7 @@ def read_cells(
         next(lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     guarded, spoilt = "'" in text, any(mark in text for mark in SPOILT)
+    line = 0
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
@@ -39,13 +40,19 @@ def read_cells(
                     f"{path}, line {reader.line_num + above}: a spreadsheet took a cell for a "
                     f"formula, and left {marks.pop()}. Type it again, after an apostrophe."
                 )
+            if reader.line_num > line + 1 and any(
+                c.count(delimiter) > 2 for c in cells if "\n" in c
+            ):
+                raise csv.Error("a cell runs over several rows")
+            line = reader.line_num
             if any(cells):
                 yield reader.line_num + above, list(map(unguarded, cells)) if guarded else cells
     except csv.Error as error:
         long = f"a cell may have {csv.field_size_limit():,} characters at most"
         cause = long if "field limit" in str(error) else error
         raise QuotingError(
-            f"{path}, line {reader.line_num + above}: {cause}. Is a quotation mark left open?"
+            f"{path}, line {line + 1 + above}: {cause}. Is a quotation mark left open? In a label, "
+            "write it twice and put quotes around the cell."
         ) from None
 
 

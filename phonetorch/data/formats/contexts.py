@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-# As in "s-a+t", "s+a", and "x^s-a+t=x@2_2/A:0_0".
-IN_CONTEXT = re.compile(r"(?:([^-+]+)-)?([^-+]+)(?:\+([^-+=/]+)(?:[=/].*)?)?")
+# As in "s-a+t", "s+a", and "x^s-a+t=x@2_2/A:0_0". TIMIT has a phone with a hyphen.
+PHONE = r"(?:ax-h(?![a-z])|[^-+=/])++"
+IN_CONTEXT = re.compile(rf"(?:({PHONE})-)?({PHONE})(?:\+({PHONE})(?:[=/].*)?)?")
 # A context passes over a short pause.
 REACH = 2
 
@@ -25,7 +26,7 @@ def has_both_contexts(label: str) -> bool:
 
 
 def in_context(labels: Sequence[str]) -> bool:
-    """Whether a recording's labels are of this kind. Alone, "ax-h" or "a+" might be a phone."""
+    """Whether a recording's labels are of this kind. Alone, "t-s" or "a+" might be a phone."""
     if not any("-" in label or "+" in label for label in set(labels)):
         return False
     parts = list(map(_parts, labels))

@@ -35,8 +35,10 @@ def _channels(sides: dict[str, int], path: Path, options: Options) -> dict[str, 
         for side in sides
     }
     # Tools write the first side where they know of no other, so that alone overrules no setting.
+    # As a number it is a mere default, which says nothing.
     if len(sides) == 1 and set(channels.values()) <= {1, None}:
-        return dict.fromkeys(sides) if options.channel or options.usual_channel else channels
+        stated = sides.keys() <= {"A", "a"} and not (options.channel or options.usual_channel)
+        return channels if stated else dict.fromkeys(sides)
     for side, channel in channels.items():
         if channel is None:
             raise InputError(f'{path}, line {sides[side]}: "{side}" is no channel. Write A or B.')

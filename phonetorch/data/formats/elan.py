@@ -8,8 +8,9 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from phonetorch.core.errors import InputError, printable
+from phonetorch.core.errors import InputError, listing, printable
 from phonetorch.data.formats.textgrid import TextGrid, Tier
+from phonetorch.data.records import Utterance
 from phonetorch.data.text import canonical, read_text
 
 MILLISECONDS = 1000
@@ -45,8 +46,29 @@ def _media(document: Element) -> Iterator[tuple[PurePosixPath, Element]]:
 
 
 def linked_stems(path: Path) -> list[str]:
-    """The names, less their suffixes, of the recordings that the file is linked to."""
-    return [url.stem for url, _ in _media(_parse(path))]
+    """The stems of the sound files that the file is linked to or, if none, of its first video."""
+    media = [(url.stem, each.get("MIME_TYPE", "")) for url, each in _media(_parse(path))]
+    sounds = [stem for stem, kind in media if kind.startswith("audio")]
+    return list(dict.fromkeys(sounds or [stem for stem, _ in media[:1]]))
+
+
+def heard_in(utterances: list[Utterance], path: Path, audio: Path) -> list[Utterance]:
+    """Where the file is linked to a recording for each speaker, those of this one."""
+    stems = linked_stems(path)
+    if len(stems) < 2 or canonical(audio.stem) not in stems:
+        return utterances
+
+    def own_stem(u: Utterance) -> str:
+        named = rf"(?<![^\W_]){re.escape(u.speaker)}(?![^\W_])"
+        fits = [stem for stem in stems if u.speaker and re.search(named, stem, re.IGNORECASE)]
+        if not fits and len(utterances) > 1:
+            raise InputError(
+                f"{path}: which of its recordings ({listing(stems)}) is that of {u.speaker}? Put "
+                "each participant's name into their recording's, or link only one."
+            )
+        return (fits or stems)[0]
+
+    return [u for u in utterances if own_stem(u) == canonical(audio.stem)]
 
 
 def _descriptor(document: Element, audio: Path) -> Element | None:

@@ -1,6 +1,7 @@
 """HTK's and HTS's label files and master label files: `start end label` in units of 100 ns."""
 
 import re
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from phonetorch.data.formats.lines import (
 )
 from phonetorch.data.options import Options
 from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.spelling import PAUSES
+from phonetorch.data.text import wrong_encoding
 
 TICKS = 10_000_000
 TIMED_LINE = re.compile(rf"\s*+{TIME}\s++{TIME}\s++\S")
@@ -79,7 +82,9 @@ def read_master(path: Path, options: Options) -> dict[str, list[Utterance]]:
 
 def _file_name(line: str, options: Options) -> str:
     """A backslash parts folders where there is no slash, and else begins an escape."""
-    return (_unescaped(line, options) if "/" in line else line).replace("\\", "/")
+    with suppress(UnicodeError):
+        line = _unescaped(line, options) if "/" in line else line
+    return line.replace("\\", "/")
 
 
 def _utterance(path: Path, audio: Path, lines: Lines, options: Options) -> Utterance:
@@ -89,10 +94,12 @@ def _utterance(path: Path, audio: Path, lines: Lines, options: Options) -> Utter
     decimals = any(DECIMALS.match(line) for _, line in lines)
     in_seconds = decimals and max(end for _, end, _ in timed) <= MAX_HOURS * 3600
     unit = 1 if in_seconds else TICKS
-    rows = [
-        Row(start / unit, end / unit, *_label_and_extra(fields, options), n)
-        for (start, end, fields), (n, _) in zip(timed, lines, strict=True)
-    ]
+    rows = []
+    for (start, end, fields), (n, _) in zip(timed, lines, strict=True):
+        try:
+            rows.append(Row(start / unit, end / unit, *_label_and_extra(fields, options), n))
+        except UnicodeError:
+            raise wrong_encoding(f"{path}, line {n}", b"", options.encoding) from None
     repairs = []
     if phones := _joined_states(rows):
         rows, repairs = phones, [JOINED] * len(rows)
@@ -107,6 +114,8 @@ def _utterance(path: Path, audio: Path, lines: Lines, options: Options) -> Utter
         if row.extra:
             repairs.append(EXTRA_TEXT)
             metadata = {} if in_seconds else {"word": row.extra[0]}
+        elif label in PAUSES:
+            metadata = {}
         segments.append(Segment(row.start, row.end, label, metadata))
     return utterance_of(path, audio, segments, [row.line for row in rows], repairs)
 
@@ -134,7 +143,7 @@ def _unescaped(text: str, options: Options) -> str:
         if not match[1]:
             return match[2]
         content = bytes(int(code, 8) for code in match[1].split("\\")[1:])
-        return content.decode(options.encoding, "backslashreplace")
+        return content.decode(options.encoding)
 
     return ESCAPE.sub(meaning, text) if "\\" in text else text
 

@@ -31,6 +31,7 @@ class Stretch(NamedTuple):
     start: float
     end: float | None
     line: int
+    channel: int | None = None
 
 
 def read_list(path: Path, options: Options) -> dict[str, Entry]:
@@ -47,10 +48,14 @@ def read_list(path: Path, options: Options) -> dict[str, Entry]:
 def read_stretches(path: Path, options: Options) -> dict[str, Stretch]:
     stretches = {}
     for key, (line, value) in read_list(path, options).items():
-        if len(fields := value.split()) != 3:
+        if len(fields := value.split()) not in (3, 4):
             raise InputError(f'{path}, line {line}: expected "utterance recording start end".')
         start, end = number(fields[1], path, line), number(fields[2], path, line)
-        stretches[key] = Stretch(fields[0], start, None if end == -1 else end, line)
+        # Kaldi counts this channel from 0.
+        channel = int(number(fields[3], path, line)) + 1 if fields[3:] else None
+        if channel is not None and channel < 1:
+            raise InputError(f"{path}, line {line}: the channel must be a number from 0.")
+        stretches[key] = Stretch(fields[0], start, None if end == -1 else end, line, channel)
     return stretches
 
 

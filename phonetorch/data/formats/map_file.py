@@ -14,6 +14,8 @@ FIRST_COLUMN = {"label", "phone", "phoneme", "from", "old", "source", "symbol", 
 SECOND_COLUMN = {"class", "to", "new", "target", "category", "group", "phone", "phoneme", "label"}
 # The line with which a file tells Excel its delimiter.
 DELIMITER_LINE = re.compile(r'"?sep=.')
+# "#" and a class is an entry, and "#" and several words is not.
+REMARK = re.compile(r"^# [^\s,;]+ [^\t\n]+$", re.MULTILINE)
 
 Rows = list[tuple[int, list[str]]]
 
@@ -35,6 +37,7 @@ def read_map(path: Path, encoding: str) -> dict[str, str]:
 
 def _rows(path: Path, text: str) -> Rows:
     """The first reading that gives every line a label and a class."""
+    text = REMARK.sub("", text)
     lines = text.split("\n")
     if header := cells.find_header(lines, _is_header):
         rows = list(cells.read_cells(path, text, *header))

@@ -14,10 +14,17 @@ from phonetorch.data.text import canonical
 
 PHONES = re.compile("phones?|phonemes?|phon|phn|phonetic|segments?|mau", re.IGNORECASE)
 WORDS = re.compile("words?|wrd|ort|ort-mau", re.IGNORECASE)
+# After a kind, as in "phones - manual", these name no speaker.
+VERSIONS = re.compile(
+    r"(auto(matic)?|manual|hand|corrected|checked|edited|orig(inal)?|old|new|final|copy|backup"
+    r"|broad|narrow|canonical|actual|target|aligned|mfa|maus|ipa|x?-?sampa|arpa(bet)?|v\d)\W?\d*",
+    re.IGNORECASE,
+)
 PREDICTED = "predicted"
 OUR_OWN = re.compile(rf"{PREDICTED}( \d+)?")
 # A name that can stand in a list on the command line, and is not taken for a number.
 PLAIN_NAME = re.compile(r"""(?!null$|\d+$)[^\[\],'"\n]+""")
+UNREAD = 'Other tiers of phones are not read. For several speakers, name them "NAME - phones"'
 UNTIMED = "Annotations without times of their own are left out"
 
 
@@ -39,12 +46,17 @@ class TierError(InputError):
 def utterances(grid: TextGrid, path: Path, audio: Path, options: Options) -> list[Utterance]:
     words = {found.speaker: found.tier for found in _named(grid, WORDS.fullmatch)}
     extent = (grid.start, grid.end) if grid.end else None
-    result = []
-    for number, tier, speaker, _ in phone_tiers(grid, path, options.tier, options.usual_tier):
+    chosen, result = phone_tiers(grid, path, options.tier, options.usual_tier), []
+    numbers = {found.number for found in chosen}
+    others = [
+        t for n, t in enumerate(grid.tiers, 1) if n not in numbers and "phone" in t.name.lower()
+    ]
+    for number, tier, speaker, _ in chosen:
         segments = [Segment(*item) for item in tier.items]
         if words.get(speaker, tier) is not tier:
             segments = with_words(segments, [Segment(*item) for item in words[speaker].items])
-        trace = Trace(tier.lines, extent, [UNTIMED] * tier.untimed)
+        trace = Trace(tier.lines, extent, [UNTIMED] * tier.untimed + [UNREAD] * len(others))
+        others = []
         origin = {"source": path, "tier": tier.name, "tier_number": number, "trace": trace}
         result.append(Utterance(audio, speaker, tuple(segments), **origin))  # type: ignore[arg-type]
     return result
@@ -97,7 +109,13 @@ def _called(grid: TextGrid, name: str) -> list[Found]:
 
 def value_for(grid: TextGrid, found: Found) -> str:
     """The value of `data.tier` that chooses this tier, with those like it of other speakers."""
-    for name in found.kind, canonical(found.tier.name):
+    kinds = [kind for _, kind in _readings(found.tier)]
+    kinds = (
+        sorted(kinds, key=lambda kind: -len(_called(grid, kind)))
+        if found.tier.speaker
+        else kinds[:1]
+    )
+    for name in *kinds, canonical(found.tier.name):
         chosen = _called(grid, name)
         clear = len({f.speaker for f in chosen}) == len(chosen)
         if PLAIN_NAME.fullmatch(name) and clear and found.number in (f.number for f in chosen):
@@ -119,11 +137,14 @@ def _readings(tier: Tier) -> list[tuple[str, str]]:
         after, at, before = map(canonical, name.partition("@"))
         after, before = (after, before) if at and after else (name, "")
     readings = [(before, after), (after, before)] if before else [("", name)]
-    if before and (PHONES.fullmatch(before) or WORDS.fullmatch(before)):
-        readings.reverse()
+    if before and _is_kind(before) and not _is_kind(after):
+        readings = [("", before)] if VERSIONS.fullmatch(after) else readings[::-1]
     if speaker:
-        rest = re.sub(re.escape(speaker), "", name, flags=re.IGNORECASE).strip(" _-@.:")
-        readings = [(speaker, kind) for kind in (rest or name, readings[0][1], tier.kind)]
+        token = rf"(?<![^\W_]){re.escape(speaker)}(?![^\W_])"
+        rest = re.sub(token, "", name, flags=re.IGNORECASE).strip(" _-@.:")
+        parts = [part for part in re.split(r"[\s_@.:-]+", name) if _is_kind(part)]
+        kinds = dict.fromkeys([rest or name, readings[0][1], *parts, tier.kind])
+        readings = [(speaker, kind) for kind in kinds]
     return readings
 
 
@@ -141,18 +162,20 @@ def _interval_tiers(grid: TextGrid) -> list[Found]:
     return [Found(n, tier, *_readings(tier)[0]) for n, tier in tiers if not tier.points]
 
 
+def _is_kind(name: str) -> bool:
+    return any(kind.fullmatch(name) for kind in (PHONES, WORDS, OUR_OWN))
+
+
 def _named(grid: TextGrid, fits: Callable[[str], object]) -> list[Found]:
-    """The interval tiers whose kind fits, by the first reading of their names that finds any."""
-    tiers = [(n, tier, _readings(tier)) for n, tier in enumerate(grid.tiers, 1) if not tier.points]
-    for rank in range(max((len(readings) for *_, readings in tiers), default=0)):
-        found = [
-            Found(n, tier, *readings[rank])
-            for n, tier, readings in tiers
-            if rank < len(readings) and fits(readings[rank][1])
-        ]
-        if found:
-            return found
-    return []
+    """The interval tiers whose kind fits, by the likeliest reading that finds any."""
+    ranked = [
+        (rank, Found(n, tier, *reading))
+        for n, tier in enumerate(grid.tiers, 1)
+        for rank, reading in enumerate([] if tier.points else _readings(tier))
+        if fits(reading[1])
+    ]
+    best = {found.tier.speaker: rank for rank, found in sorted(ranked, key=lambda x: -x[0])}
+    return [found for rank, found in ranked if rank == best[found.tier.speaker]]
 
 
 def with_words(segments: list[Segment], words: list[Segment]) -> list[Segment]:

@@ -86,7 +86,9 @@ def transcripts(root: Path, pairs: list[Pair], files: list[Path]) -> str:
         if known.is_master(path)
         or (path.suffix.lower() in (".lab", ".txt") and stem_of(path) in stems)
     ]
-    return f"{_names(untimed, root)}: a transcript, with no times. " * bool(untimed)
+    return f"{_names(untimed, root)}: a transcript, with no times at its lines' starts. " * bool(
+        untimed
+    )
 
 
 def _names(paths: list[Path], root: Path) -> str:

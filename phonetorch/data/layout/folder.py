@@ -1,5 +1,6 @@
 """Reading a folder of recordings and label files, or one such recording."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -128,7 +129,8 @@ def _without_labels(
 
 
 def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options) -> Corpus:
-    utterances, rules, unclear_tiers = [], set(), []
+    utterances: list[Utterance] = []
+    rules, unclear_tiers, by_folder = set(), [], []
     problems: list[str] = []
     unnamed: list[str] = []
     renamed: dict[str, set[str]] = {}
@@ -149,10 +151,11 @@ def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options)
                 (unnamed if options.purpose == "predict" else problems).append(origin)
             origin = speakers.Origin("", None, "")
         if len(read) == 1 and read[0].speaker and origin.speaker:
-            renamed.setdefault(read[0].speaker, set()).add(origin.speaker.casefold())
+            renamed.setdefault(read[0].speaker, set()).add(origin.speaker)
         for u in read:
             rules.add(BY_LABELS if u.speaker else origin.rule)
             speaker = u.speaker or origin.speaker
+            by_folder += [len(utterances)] * (not u.speaker)
             utterances.append(
                 replace(u, speaker=speaker, split=origin.split, metadata=origin.metadata)
             )
@@ -165,6 +168,12 @@ def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options)
     if people := speakers.people_named_like_splits(pairs):
         names = listing(sorted({folders[-1] for folders in people}))
         notes.append(f"{names} is taken for no split, since the folders beside it are none")
+    # Where only some of a folder's files name their one speaker, the others are hers too.
+    owners = Counter(folder for folders in renamed.values() for folder in folders)
+    named = {f: name for name, folders in renamed.items() for f in folders if owners[f] == 1}
+    for index in by_folder:
+        u = utterances[index]
+        utterances[index] = replace(u, speaker=named.get(u.speaker, u.speaker))
     problems += tier_problems(unclear_tiers, utterances)
     rule = " and ".join(sorted(rules - {""}))
     return Corpus(root, tuple(utterances), rule, tuple(notes), tuple(problems))

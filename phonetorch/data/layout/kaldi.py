@@ -1,23 +1,27 @@
 """Reading Kaldi data folders. Segments come from a CTM file or, without one, from `text`."""
 
-import math
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.audio.decoding import read_header
 from phonetorch.data.channels import channel_named
+from phonetorch.data.formats import cells
 from phonetorch.data.formats.kaldi import Stretch, read_list, read_stretches, recording_of
 from phonetorch.data.formats.known import MASTER_FORMATS, is_master
+from phonetorch.data.formats.table import holds_segments
 from phonetorch.data.layout.advice import path_setting
+from phonetorch.data.layout.pairing import is_audio
 from phonetorch.data.limits import check_label_files
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Segment, Trace, Utterance
 from phonetorch.data.splits import split_named
+from phonetorch.data.times import TOLERANCE
 
 RECORDINGS = "wav.scp"
 LISTS = (RECORDINGS, "segments", "utt2spk", "text", "spk2gender", "reco2file_and_channel")
@@ -31,6 +35,12 @@ def lists(root: Path, files: list[Path]) -> list[Path]:
     if not (root.is_dir() or root.name == RECORDINGS or is_master(root)):
         return []
     folders = {path.parent for path in files if path.name == RECORDINGS}
+    tables = [path for path in files if path.suffix.lower() in cells.SUFFIXES]
+    if root.is_dir() and any(path.parent == root and holds_segments(path) for path in tables):
+        return []
+    # A bare list beside the audio adds nothing to what the folders say.
+    if any(map(is_audio, files)) and any(map(is_master, files)):
+        folders &= {path.parent for path in files if path.name in ("segments", "utt2spk")}
     return sorted(folder / RECORDINGS for folder in folders if not folders & set(folder.parents))
 
 
@@ -39,7 +49,7 @@ def read_kaldi(root: Path, paths: list[Path], masters: list[Path], options: Opti
     folders = [path.parent for path in paths]
     splits = [split_named(folder.name) for folder in folders] if len(folders) > 1 else [None]
     chosen = {folder: split for folder, split in zip(folders, splits, strict=True) if split}
-    if len(folders) > 1 and len(set(chosen.values())) < len(chosen):
+    if len(folders) > 1 and not 0 < len(chosen) == len(set(chosen.values())):
         raise InputError(f"{root}: name one of its Kaldi folders: {listing(folders)}.")
     read = [_Folder(folder, options) for folder in chosen or folders]
     files = [data.path / name for data in read for name in LISTS if (data.path / name).exists()]
@@ -56,7 +66,8 @@ def read_kaldi(root: Path, paths: list[Path], masters: list[Path], options: Opti
     strays = [name for path in masters for name in entries[path] if (path, name) not in used]
     counted = {
         "Utterances with no labels": left_out,
-        "Labels that fit no utterance": strays + [key for data in read for key in data.strays],
+        "Labels that fit no utterance, or two speakers'": strays
+        + [key for data in read for key in data.strays],
         "Kaldi folders that are no split": [f.name for f in folders if chosen and f not in chosen],
     }
     notes = [
@@ -129,6 +140,11 @@ class _Folder:
             if stretch := self.stretches.get(name):
                 recording, shift = stretch.recording, stretch.start
                 for s, line in rows:
+                    if stretch.end and s.end + shift > stretch.end + TOLERANCE:
+                        raise InputError(
+                            f"{u.source}, line {line}: it ends at {s.end:g} s, after {name} does. "
+                            "An utterance's times must count from its own start."
+                        )
                     times = round(s.start + shift, 9), round(s.end + shift, 9)
                     yield name, Segment(*times, s.label, s.metadata), line
             elif recording in self.recordings:
@@ -141,27 +157,39 @@ class _Folder:
                     f"{u.source}: it labels two sides of {name}, which {RECORDINGS} lists as one "
                     "recording. List each side there, and in reco2file_and_channel."
                 )
-            if u.channel and u.channel > 1:
-                self.sides[recording] = u.channel
+            for key in [name] if stretch else self._order[recording][2]:
+                self.sides[key] = u.channel
 
     def _placed(self, recording: str, rows: Iterator[tuple[Segment, int]]) -> Iterator[Row]:
-        """Each segment with the utterance that holds its middle."""
-        starts, keys = self._order[recording]
+        """Each segment with the utterance that holds its middle, if only one speaker's does."""
+        starts, ends, keys = self._order[recording]
         for segment, line in rows:
             middle = (segment.start + segment.end) / 2
-            index = bisect_right(starts, middle) - 1
-            if index >= 0 and middle <= (self.stretches[keys[index]].end or math.inf):
-                yield keys[index], segment, line
+            holding = [keys[i] for i in np.flatnonzero((starts <= middle) & (middle < ends))]
+            if len({self._given_speakers.get(key) for key in holding}) == 1:
+                yield holding[-1], segment, line
             else:
                 self.strays.append(f"{recording} at {segment.start:g} s")
 
     @cached_property
-    def _order(self) -> dict[str, tuple[list[float], list[str]]]:
-        order: dict[str, tuple[list[float], list[str]]] = defaultdict(lambda: ([], []))
-        for key, stretch in sorted(self.stretches.items(), key=lambda item: item[1].start):
-            order[stretch.recording][0].append(stretch.start)
-            order[stretch.recording][1].append(key)
-        return order
+    def _order(self) -> dict[str, tuple[np.ndarray, np.ndarray, list[str]]]:
+        """Each recording's utterances: their starts, their ends and their names."""
+        keys: dict[str, list[str]] = {recording: [] for recording in self.recordings}
+        for key, stretch in self.stretches.items():
+            keys[stretch.recording].append(key)
+        return {
+            recording: (
+                np.array([self.stretches[key].start for key in own]),
+                np.array([self.stretches[key].end or np.inf for key in own]),
+                own,
+            )
+            for recording, own in keys.items()
+        }
+
+    @cached_property
+    def _given_speakers(self) -> dict[str, str]:
+        entries = read_list(self.path / "utt2spk", self.options)
+        return {key: entry.value for key, entry in entries.items()}
 
     @cached_property
     def _aliases(self) -> dict[tuple[str, int | None], str]:
@@ -176,8 +204,10 @@ class _Folder:
         sexes = read_list(self.path / "spk2gender", self.options)
         grouped = defaultdict(list)
         for key, segment, line in rows:
-            grouped[self.stretches[key].recording, speakers.get(key, "")].append((segment, line))
-        for (recording, speaker), own in sorted(grouped.items()):
+            stretch = self.stretches[key]
+            place = stretch.recording, speakers.get(key, ""), stretch.channel or self.sides.get(key)
+            grouped[place].append((segment, line))
+        for (recording, speaker, side), own in grouped.items():
             try:
                 audio, channel = recording_of(self.path / RECORDINGS, self.recordings[recording])
             except InputError as error:
@@ -189,15 +219,14 @@ class _Folder:
                 speaker,
                 segments,
                 metadata={"sex": sexes[speaker].value} if speaker in sexes else {},
-                channel=channel or self.sides.get(recording),
+                channel=channel or side,
                 source=source,
                 trace=Trace(lines),
             )
 
     def _speakers(self, keys: set[str]) -> dict[str, str]:
         """Empty where they are unknown, which Kaldi shows by giving each utterance its own."""
-        path = self.path / "utt2spk"
-        speakers = {key: entry.value for key, entry in read_list(path, self.options).items()}
+        path, speakers = self.path / "utt2spk", self._given_speakers
         if all(key == speaker for key, speaker in speakers.items()):
             return {}
         if missing := sorted(key for key in keys if not speakers.get(key)):

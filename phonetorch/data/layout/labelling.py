@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from phonetorch.core.errors import InputError, listing, setting
-from phonetorch.data.formats import tiers
+from phonetorch.data.formats import elan, tiers
 from phonetorch.data.formats.known import format_of
 from phonetorch.data.formats.textgrid import TextGrid
 from phonetorch.data.layout.pairing import Pair
@@ -51,7 +51,10 @@ def _read(paths: list[Path], pair: Pair, options: Options) -> list[Utterance]:
     known = format_of(path)
     assert known is not None
     read = known.read(path, audio, options)
-    return tiers.utterances(read, path, audio, options) if isinstance(read, TextGrid) else read
+    if not isinstance(read, TextGrid):
+        return read
+    found = tiers.utterances(read, path, audio, options)
+    return elan.heard_in(found, path, audio) if known.suffix == ".eaf" else found
 
 
 def tier_problems(errors: list[tiers.TierError], read: Iterable[Utterance]) -> list[str]:

@@ -24,15 +24,17 @@ class Listed:
 
 
 def read_masters(paths: list[Path], pairs: list[Pair], options: Options) -> Listed:
-    by_stem = defaultdict(list)
+    # The recordings by their stem with each of their folders, and with none.
+    places = defaultdict(list)
     for pair in pairs if paths else []:
-        if pair.audio:
-            by_stem[pair.stem.casefold()].append(pair)
+        for folder in {"", *pair.folders} if pair.audio else ():
+            places[folder, pair.stem.casefold()].append(pair)
+    folders = {folder for folder, _ in places} - {""}
     listed = Listed()
     for path in paths:
         try:
             for name, read in MASTER_FORMATS[path.suffix.lower()].read(path, options).items():
-                if audio := _audio_of(path, name, by_stem):
+                if audio := _audio_of(path, name, places, folders):
                     _add(listed, path, audio, read)
                 else:
                     listed.strays.append(Path(f"{path}:{name}"))
@@ -58,13 +60,19 @@ def _size(path: Path) -> int:
     return path.stat().st_size
 
 
-def _audio_of(path: Path, name: str, by_stem: dict[str, list[Pair]]) -> Path | None:
-    *folders, stem = canonical(name).split("/")
+def _audio_of(
+    path: Path, name: str, places: dict[tuple[str, str], list[Pair]], folders: set[str]
+) -> Path | None:
+    *named, stem = canonical(name).split("/")
     stem = stem_of(Path(f"{stem}.x")) if stem.lower().endswith(decoding.SUFFIXES) else stem
-    fits = by_stem[stem.casefold()]
-    fits = [pair for pair in fits if pair.stem == stem] or fits
-    for near in reversed(folders or [path.parent.name]):
-        fits = [pair for pair in fits if near in pair.folders] or fits
+    known = [folder for folder in named if folder in folders]
+    fits = places[known[-1] if known else "", stem.casefold()]
+    if len(fits) > 1:
+        fits = places[path.parent.name, stem.casefold()] if not known else fits
+        fits = fits or places["", stem.casefold()]
+        for near in known:
+            fits = [pair for pair in fits if near in pair.folders] or fits
+        fits = [pair for pair in fits if pair.stem == stem] or fits
     if len(fits) > 1:
         raise InputError(f'{path}: "{name}" could be any of {listing(p.audio[0] for p in fits)}.')
     return fits[0].audio[0] if fits else None

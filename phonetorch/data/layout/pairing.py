@@ -17,6 +17,7 @@ KIND_FOLDERS = {
     *("wav", "wavs", "flac", "sph", "audio", "sounds", "recordings"),
     *("lab", "labs", "labels", "phn", "textgrid", "textgrids", "alignments", "annotations"),
 }
+VIDEOS = (".mp4", ".mov")
 
 
 @dataclass
@@ -61,7 +62,7 @@ def pair_files(
     Args:
         label_folder: The name of folders that hold labels, and say nothing of speakers.
     """
-    labels = [path for path in others if path.suffix.lower() in known.SUFFIXES]
+    labels = [path for path in others if _may_be_labels(path)]
     located = [(path, path.parts[len(root.parts) : -1]) for path in sounds]
     located += [(path, path.parts[len(label_root.parts) : -1]) for path in labels]
     parallel = _parallel_folders(located) if root == label_root else set()
@@ -83,21 +84,30 @@ def pair_files(
     return _adopt_strays(pairs)
 
 
+def _may_be_labels(path: Path) -> bool:
+    """Tables and JSON files lie among audio for many other reasons."""
+    suffix = path.suffix.lower()
+    return bool(known.format_of(path)) if suffix in (".csv", ".json") else suffix in known.SUFFIXES
+
+
 def _adopt_strays(pairs: list[Pair]) -> list[Pair]:
     """Pair the label files that are left, where only one recording can be meant: those of an ELAN
     file by its link, and those of a flat folder by their stem alone."""
     strays = [pair for pair in pairs if not pair.audio]
-    by_stem: dict[str, list[Pair]] = defaultdict(list)
+    places: dict[tuple[tuple[str, ...], str], list[Pair]] = defaultdict(list)
     for pair in pairs if strays else []:
-        by_stem[pair.stem.casefold()] += [pair] * bool(pair.audio)
+        for folders in {(), pair.folders} if pair.audio else ():
+            places[folders, pair.stem.casefold()].append(pair)
     for stray in strays:
-        links = [path for path in stray.labels if path.suffix.lower() == ".eaf"]
+        stems = [stray.stem]
         with suppress(InputError):
-            for stem in [stray.stem, *(stem for path in links for stem in elan.linked_stems(path))]:
-                fits = [p for p in by_stem[stem.casefold()] if stray.folders in ((), p.folders)]
-                if len(fits) == 1 and not fits[0].labels:
-                    fits[0].labels, stray.labels = stray.labels, []
-                    break
+            for path in (path for path in stray.labels if path.suffix.lower() == ".eaf"):
+                stems += elan.linked_stems(path)
+        fits = [places[stray.folders, x] for x in dict.fromkeys(map(str.casefold, stems))]
+        owners = [own[0] for own in fits if len(own) == 1 and (stems[1:] or not own[0].labels)]
+        for owner in owners:
+            owner.labels = sorted([*owner.labels, *stray.labels], key=_rank)
+        stray.labels = [] if owners else stray.labels
     return [pair for pair in pairs if pair.audio or pair.labels]
 
 
@@ -118,6 +128,10 @@ def _rank(path: Path) -> tuple[int, int]:
 def _parallel_folders(located: list[tuple[Path, tuple[str, ...]]]) -> set[tuple[str, ...]]:
     """Sibling folders, whatever their names, of which one has the audio and the rest labels."""
     kinds: dict[tuple[str, ...], dict[str, set[bool]]] = defaultdict(lambda: defaultdict(set))
+    # A folder of videos beside that of the audio holds the same recordings.
+    filmed = {path for path, _ in located if path.suffix.lower() in VIDEOS}
+    if any(is_audio(path) and path not in filmed for path, _ in located):
+        located = [entry for entry in located if entry[0] not in filmed]
     for path, parts in located:
         for depth, part in enumerate(parts):
             kinds[parts[:depth]][part].add(is_audio(path))

@@ -69,6 +69,13 @@ class Custom(Network):
 
     def build(self) -> None:
         self.module = self.kind(self.dims, self.classes, **self.keywords).eval()
+        try:
+            signature(self.module.forward).bind(*[None] * (1 + self.takes_frames))
+        except TypeError:
+            raise InputError(
+                f"{self.kind.__name__}.forward must take the rows with model.input=vectors, and "
+                f"the frames and their lengths with model.input=frames. It is now {self.input}."
+            ) from None
         # A first call also gives lazy layers their sizes.
         with torch.no_grad():
             if self.takes_frames:
