@@ -16,7 +16,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: classify
+task: classify # or align
+aligner: {} # its settings, as in aligner.rounds=20
 title: null # the run's name in a sweep's tables
 seed: 0
 device: auto # or cpu, cuda, cuda:1
@@ -37,7 +38,7 @@ hydra:
       _target_: phonetorch.experiment.sweep_folder.SweepFolder
   help:
     template: |
-      Train, score and save a phoneme classifier.
+      Train, score and save a phoneme classifier or, with task=align, an aligner.
 
         phonetorch train data.root=PATH model=svm features=mfcc
         phonetorch train -m model=mlp,gmm,svm transform=none,lda

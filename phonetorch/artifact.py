@@ -1,4 +1,4 @@
-"""A classifier as one safetensors file, which names nobody. Opening it runs no code that it names.
+"""A model as one safetensors file, which names nobody. Opening it runs no code that it names.
 
 The corpus's path and the speakers' names go into a second file, and only when saving to a folder.
 """
@@ -28,6 +28,7 @@ from phonetorch.data.corpus import absolute
 from phonetorch.data.spelling import spelled
 from phonetorch.models.base import parameter_budget
 from phonetorch.ops.device import choose_device
+from phonetorch.recognizers import Aligner
 
 FORMAT = 2
 FILE_NAME = "model.safetensors"
@@ -36,17 +37,20 @@ MAX_MODEL_BYTES = 8_000_000_000
 HEARD = "heard."
 
 Net = type | str
+Saved = Classifier | Aligner
+# Each task's group in the table of names, which is also its key in the description.
+GROUPS = {"classify": "classifier", "align": "aligner"}
 
 
-def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
+def save(classifier: Saved, path: str | os.PathLike[str]) -> None:
     """Write the file or, given a folder or a name without a suffix, model.safetensors in it.
 
     A run that lies in that folder is moved to earlier/, since its results are another model's.
     """
-    if not isinstance(classifier, Classifier):
+    if not isinstance(classifier, Saved):
         raise InputError("save takes a classifier. For a single stage, use its state_dict().")
-    if not classifier.classes:
-        raise InputError("This classifier is not fitted: call phonetorch.fit.")
+    if not (classifier.phones if isinstance(classifier, Aligner) else classifier.classes):
+        raise InputError(f"This {classifier.group} is not fitted: call phonetorch.fit.")
     target = absolute(path)
     whole_folder = target.is_dir() or not target.suffix
     target = target / FILE_NAME if whole_folder else target
@@ -63,14 +67,14 @@ def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
             write_run(classifier, draft)
 
 
-def write_run(classifier: Classifier, folder: Path) -> None:
+def write_run(classifier: Saved, folder: Path) -> None:
     """The model, and beside it what must not travel with it."""
     private = {k: v for k, v in classifier.provenance.items() if k in PRIVATE_KEYS}
     private["model"] = _write_model(classifier, folder / FILE_NAME)
     write_json(folder / PRIVATE_NAME, private)
 
 
-def _write_model(classifier: Classifier, path: Path) -> str:
+def _write_model(classifier: Saved, path: Path) -> str:
     """Returns the checksum."""
     public = {k: v for k, v in classifier.provenance.items() if k not in PRIVATE_KEYS}
     description = {
@@ -78,7 +82,7 @@ def _write_model(classifier: Classifier, path: Path) -> str:
         "task": classifier.task,
         "written_by": f"phonetorch {__version__}",
         "sample_rate": classifier.sample_rate,
-        "classifier": classifier.describe(),
+        classifier.group: classifier.describe(),
         "needs": classifier.needs,
         "provenance": public | {"recordings": classifier.heard.names},
     }
@@ -99,8 +103,8 @@ def load(
     path: str | os.PathLike[str],
     device: str | torch.device = "auto",
     net: Net | Sequence[Net] | None = None,
-) -> Classifier:
-    """Open a run folder's model, or a model file.
+) -> Any:
+    """Open a run folder's model, or a model file: a `Classifier` or an `Aligner`.
 
     Args:
         net: For `model=custom`, the module's class or its name, such as "mine.Net", or several.
@@ -122,7 +126,15 @@ def load(
     return classifier.requires_grad_(False).to(choose_device(device))
 
 
-def _read(source: Path, nets: list[type]) -> Classifier:
+def load_classifier(path: str, device: str, net: Sequence[Net] | None) -> Classifier:
+    if not isinstance(model := load(path, device, net), Classifier):
+        raise InputError(
+            f"{path} is an aligner. Apply it with: phonetorch align PATH --out FOLDER --run RUN"
+        )
+    return model
+
+
+def _read(source: Path, nets: list[type]) -> Saved:
     state, metadata = read_tensors(source)
     if "phonetorch" not in metadata:
         raise InputError("this safetensors file is not a phonetorch model.")
@@ -136,9 +148,10 @@ def _read(source: Path, nets: list[type]) -> Classifier:
         raise ValueError("The checksum is wrong.")
     if description["format"] == 1:
         _migrate_from_1(description, state)
-    if description["task"] != Classifier.task:
+    if description["task"] not in GROUPS:
         raise InputError(f"its task, {description['task']}, is unknown. Upgrade phonetorch.")
-    stages = _with_classes(description["classifier"], nets)
+    group = GROUPS[description["task"]]
+    stages = _with_classes(description[group], nets)
     heard = {
         k.removeprefix(HEARD): state.pop(k).numpy() for k in list(state) if k.startswith(HEARD)
     }
@@ -146,7 +159,7 @@ def _read(source: Path, nets: list[type]) -> Classifier:
     budget = parameter_budget(2 * sum(tensor.numel() for tensor in state.values()))
     # Building draws initial weights, which must not disturb the caller's random numbers.
     with torch.random.fork_rng([]), budget:
-        classifier: Classifier = registry.build("classifier", stages)
+        classifier: Saved = registry.build(group, stages)
         try:
             classifier.load_state_dict(state)
         except RuntimeError as error:

@@ -111,6 +111,7 @@ def tier(name: str, items: list, duration: float) -> Tier:
 
 def main() -> None:
     synthesiser, rng, speakers = Synthesiser(), np.random.default_rng(2001), ["speaker\tsex"]
+    entries: set[str] = set()
     for sex, voices in VOICES.items():
         for number, voice in enumerate(voices, 1):
             name = f"{sex}{number:02}"
@@ -125,7 +126,11 @@ def main() -> None:
                 # libsndfile's Vorbis encoder overflows its stack on one large write.
                 for second in np.array_split(wave, round(duration)):
                     file.write(second)
+            for start, end, word in words:
+                own = (label for a, _, label in phones if start <= a < end)
+                entries.add(f"{word}\t{' '.join(own)}\n")
             speakers.append(f"{name}\t{sex}")
+    write_text(EMBEDDED / "lexicon.txt", "".join(sorted(entries)))
     write_text(EMBEDDED / "speakers.tsv", "\n".join(speakers) + "\n")
 
 

@@ -9,6 +9,7 @@ label_rate: null # the rate of the samples that .phn files count, if the audio w
 channel: null # 1, 2, ..., tiers or mix
 speaker_level: null # which level of nested folders is the speaker, from 1
 speaker_pattern: null # a regular expression that finds the speaker in a file's name
+lexicon: null # for task=align: a file, english, espeak:LANG, letters, phones, or a list
 
 map: null # stress, positions, triphones, lower, timit48, timit39, {a:b}, a file, or a list of them
 score_map: null # merges classes when scoring only

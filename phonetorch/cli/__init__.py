@@ -16,7 +16,7 @@ SIGINT_STATUS, SIGPIPE_STATUS = 130, 141
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser("phonetorch", description="Train and apply phoneme classifiers.")
+    top = argparse.ArgumentParser("phonetorch", description="Align speech, and classify phones.")
     top.add_argument("--version", action="version", version=f"phonetorch {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -56,6 +56,22 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--channel", help="the audio channel, from 1, or tiers or mix (default: as trained)"
     )
+
+    align = command("align", "find the times of words and phones from transcripts")
+    align.add_argument(
+        "path", nargs="?", metavar="PATH", help=f"{corpus[1]} (default: the embedded corpus)"
+    )
+    align.add_argument(
+        "settings",
+        nargs="*",
+        default=[],
+        metavar="NAME=VALUE",
+        help="data.lexicon=english, features=pretrained, aligner.rounds=20, or how to read the corpus",
+    )
+    align.add_argument("--out", required=True, metavar="FOLDER", help="for TextGrids and tables")
+    align.add_argument("--run", help="apply this saved aligner, in place of learning from PATH")
+    align.add_argument("--device", default="auto", help="auto, cpu or cuda")
+    align.add_argument("--eaf", action="store_true", help="write ELAN files too")
 
     export = command(
         "export", "write frame features and segment vectors for R, pandas and NumPy", corpus

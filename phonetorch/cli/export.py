@@ -14,6 +14,7 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.files import atomic, write_csv
 from phonetorch.data import read_corpus
 from phonetorch.data.corpus import absolute
+from phonetorch.data.download import cache_folder
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import typed_settings
 from phonetorch.ops.device import choose_device
@@ -36,10 +37,12 @@ def run(options: Namespace) -> None:
         raise InputError(
             "--run gives the front end and the pooling. Leave it out to choose others."
         )
-    classifier = artifact.load(options.run, options.device, options.net) if options.run else None
+    classifier = (
+        artifact.load_classifier(options.run, options.device, options.net) if options.run else None
+    )
     usual = reading_of(classifier.provenance if classifier else {})
     data = {"unknown": (), **{name: usual[name] for name in ("usual_channel", "usual_tier")}}
-    data = data_settings.settled(data | given["data"], data_settings.cache_folder())
+    data = data_settings.settled(data | given["data"], cache_folder())
     corpus = read_corpus(options.path, **data_settings.reading(data | {"purpose": "evaluate"}))
     data_settings.announce(corpus)
     if classifier:

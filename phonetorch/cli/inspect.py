@@ -10,6 +10,7 @@ from phonetorch.core.errors import InputError, counted, listing, printable, refu
 from phonetorch.data.audio import bands
 from phonetorch.data.audio.sounds import listened
 from phonetorch.data.corpus import audio_problems, scan_corpus
+from phonetorch.data.download import cache_folder
 from phonetorch.data.labels import label_mapper
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import HIGHEST_DEFAULT_RATE, Corpus
@@ -20,7 +21,7 @@ from phonetorch.experiment.overrides import typed_settings
 
 def run(options: Namespace) -> None:
     given = typed_settings(options.settings) | {"root": options.path}
-    data = data_settings.settled(given, data_settings.cache_folder())
+    data = data_settings.settled(given, cache_folder())
     corpus = scan_corpus(data["root"], **data_settings.reading(data))
     problems = list(corpus.problems)
     try:

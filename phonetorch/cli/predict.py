@@ -17,6 +17,7 @@ from phonetorch.core.errors import InputError, counted, listing
 from phonetorch.core.files import csv_text, write_new
 from phonetorch.data import read_corpus
 from phonetorch.data.corpus import absolute
+from phonetorch.data.download import cache_folder
 from phonetorch.data.formats.annotated import annotated_files
 from phonetorch.data.labels import is_placeholder, label_mapper
 from phonetorch.data.options import PLACEHOLDERS, Options
@@ -31,8 +32,8 @@ PAUSE = 0.02
 
 
 def run(options: Namespace) -> None:
-    classifier = artifact.load(options.run, options.device, options.net)
-    data = data_settings.settled(_settings(options, classifier), data_settings.cache_folder())
+    classifier = artifact.load_classifier(options.run, options.device, options.net)
+    data = data_settings.settled(_settings(options, classifier), cache_folder())
     purpose = "evaluate" if "speaker" in classifier.normalizations else "predict"
     # The table shows labels as they are written. The map only tells which are the model's.
     reading = data | {"map": None, "purpose": purpose}

@@ -46,6 +46,7 @@ TABLE: dict[str, dict[str, str | type]] = {
         "hierarchy": "classifiers.hierarchy.Hierarchy",
         "committee": "classifiers.committee.Committee",
     },
+    "aligner": {"hmm": "recognizers.aligner.Aligner"},
 }
 STAGES = ("features", "pooling", "transform", "model")
 
@@ -88,4 +89,6 @@ def build(group: str, description: Mapping[str, Any]) -> Any:
     kind = lookup(group, settings.pop("name", None))
     if group == "classifier":
         settings |= {stage: build(stage, settings[stage]) for stage in STAGES}
+    if group == "aligner" and settings.get("features"):
+        settings["features"] = build("features", settings["features"])
     return construct(kind, settings, group)

@@ -57,7 +57,7 @@ def settle_channels(corpus: Corpus, options: Options) -> Corpus:
             continue
         for index, (channel, note) in zip(own, result, strict=True):
             u = corpus.utterances[index]
-            notes[note] += len(u.segments)
+            notes[note] += len(u.segments or u.transcript)
             if channel != LEFT_OUT:
                 settled[index] = replace(u, channel=channel)
     return replace(
@@ -144,7 +144,7 @@ class _Channels:
 
     def moved(self, u: Utterance, channel: int) -> int:
         """`channel` or, if the segments are silent on it, the one on which they are spoken."""
-        spoken = [s[:2] for s in u.segments if s.label.lower() not in PAUSES]
+        spoken = [s[:2] for s in u.segments or u.transcript if s.label.lower() not in PAUSES]
         if u.channels == 1 or not spoken:
             return channel
         if channel > u.channels:
@@ -163,7 +163,7 @@ class _Channels:
     def _silent(self, times: np.ndarray) -> np.ndarray:
         """Whether each segment is spoken on another channel only, shape (segments, channels)."""
         power, rate = self.power
-        first, stop = (times.T * rate).astype(int).clip(max=len(power) - 1)
+        first, stop = (times.T * rate).clip(0, len(power) - 1).astype(int)
         stop = np.maximum(stop, first + 1)
         sums = np.pad(power.cumsum(0), [(1, 0), (0, 0)])
         heard = (sums[stop] - sums[first]) / (stop - first)[:, None]

@@ -17,9 +17,9 @@ from phonetorch.data.audio.decoding import Recording
 from phonetorch.data.channels import settle_channels
 from phonetorch.data.formats import table
 from phonetorch.data.formats.known import format_of
+from phonetorch.data.formats.tiers import are_sentences
 from phonetorch.data.labels import class_test, resolve, select_classes
 from phonetorch.data.layout.folder import read_folder
-from phonetorch.data.layout.labelling import are_sentences
 from phonetorch.data.layout.speakers import named_by_setting
 from phonetorch.data.limits import check_segments
 from phonetorch.data.options import Options
@@ -74,7 +74,7 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
         raise InputError("data.dialects chooses among TIMIT's regions: add data=timit.")
     corpus = replace(corpus, notes=(*corpus.notes, *_garbled(corpus, options.encoding)))
     corpus = _check_lengths(select_classes(corpus, options), options)
-    utterances = tuple(u for u in corpus.utterances if u.segments or options.unlabelled)
+    utterances = tuple(u for u in corpus.utterances if u.segments or options.transcripts)
     notes, problems = corpus.notes, corpus.problems
     if empty := len(corpus.utterances) - len(utterances):
         notes += (f"Utterances with no segment to classify are left out ({empty:,})",)
@@ -90,7 +90,11 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 
 def audio_problems(corpus: Corpus) -> list[str]:
-    """Decode everything, to find the faults that no header shows."""
+    return list(filter(None, audio_faults(corpus)))
+
+
+def audio_faults(corpus: Corpus) -> list[str]:
+    """Decode everything, to find each utterance's fault that no header shows, or ""."""
 
     def problem(utterance: Utterance) -> str:
         try:
@@ -100,7 +104,7 @@ def audio_problems(corpus: Corpus) -> list[str]:
         return ""
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(filter(None, pool.map(problem, corpus.utterances)))
+        return list(pool.map(problem, corpus.utterances))
 
 
 def _read(path: Path, options: Options) -> Corpus:

@@ -24,7 +24,7 @@ class Options:
             predicting does not need to know who speaks.
         usual_tier: The tier that a saved model was trained on, which is tried first.
         usual_channel: Its channel, which is read unless the labels or the sound speak for another.
-        unlabelled: Whether to keep recordings without segments, for a task that can use them.
+        transcripts: Whether to read what recordings say, and to keep those without segments.
         blank: The label to give to intervals that have none.
     """
 
@@ -45,7 +45,7 @@ class Options:
     purpose: Literal["train", "evaluate", "predict"] = "train"
     usual_tier: Tiers = None
     usual_channel: Channel = None
-    unlabelled: bool = False
+    transcripts: bool = False
     blank: str = ""
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """The records that every reader ends in."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,6 +50,11 @@ class Sound:
     marks: np.ndarray
 
 
+def whole_turn(text: str) -> tuple[Segment]:
+    """The transcript of all of a recording."""
+    return (Segment(0.0, math.inf, text),)
+
+
 class Trace(NamedTuple):
     """What a reader saw besides the segments, for checking them against the audio.
 
@@ -75,6 +81,8 @@ class Utterance:
         source: The file that the labels came from, and `tier` its tier, whose place among
             all the file's tiers, from 1, is `tier_number`.
         context: Segments that are not to be classified. A model may still use their times.
+        transcript: What is said, where that was asked for. Each turn's label is its text, and its
+            end may be infinite.
         samples: The audio, shape (samples, channels), if it lies in memory and not in a file.
         sound: Filled in by `sounds.listened`.
     """
@@ -89,6 +97,7 @@ class Utterance:
     tier: str | None = None
     tier_number: int = 0
     context: tuple[Segment, ...] = ()
+    transcript: tuple[Segment, ...] = ()
     sample_rate: int = 0
     duration: float = 0.0
     channels: int = 1

@@ -109,8 +109,21 @@ def _phonetic_places() -> dict[str, tuple[int, str]]:
     """Each label's rank in the phonetic tree, and its manner."""
     return {
         label: (rank, groups[0] if groups[0] == "vowels" else groups[1])
-        for rank, (label, groups) in enumerate(_places(load("phonetic")).items())
+        for rank, (label, groups) in enumerate(_places_in_phonetic().items())
     }
+
+
+def broad_class(label: str) -> str:
+    """The label's smallest group in the phonetic tree, but "vowels" for any vowel, or else ""."""
+    places = _places_in_phonetic()
+    plain = [*_spellings(label), *_spellings(label[:1])]
+    groups = next((places[spelling] for spelling in plain if spelling in places), ("",))
+    return groups[0] if groups[0] == "vowels" else groups[-1]
+
+
+@cache
+def _places_in_phonetic() -> dict[str, tuple[str, ...]]:
+    return _places(load("phonetic"))
 
 
 def phonetic_order(labels: Iterable[str]) -> dict[str, str]:

@@ -25,7 +25,7 @@ def measure(predictions: Predictions) -> dict[str, Any]:
     recall, precision = hits / given.clip(min=1), hits / guessed.clip(min=1)
     f1 = 2 * hits / (given + guessed)
     rows = p.rows.tolist()
-    speakers = _by_group([corpus.voices[row] for row in rows], p.right)
+    speakers = by_group([corpus.voices[row] for row in rows], p.right)
     correct, total = (
         np.array([s[key] for s in speakers.values()]) for key in ("correct", "segments")
     )
@@ -48,7 +48,7 @@ def measure(predictions: Predictions) -> dict[str, Any]:
         },
         "speakers": speakers,
         "groups": {
-            name: _by_group(values, p.right)
+            name: by_group(values, p.right)
             for name, values in columns.items()
             if 1 < len(set(values)) <= MOST_GROUPS
         },
@@ -68,7 +68,7 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def _by_group(values: list[str], right: np.ndarray) -> dict[str, dict[str, float]]:
+def by_group(values: list[str], right: np.ndarray) -> dict[str, dict[str, float]]:
     names, group = numbered(values)
     totals, hits = np.bincount(group).tolist(), np.bincount(group, right).tolist()
     return {

@@ -15,7 +15,8 @@ from phonetorch.evaluation.intervals import LEAST_SPEAKERS_FOR_TEST, paired_test
 from phonetorch.evaluation.journal import Journal
 
 RECORD_KEYS = {"cell", "number", "command", "choices", "overrides", "settings"}
-REPORTED = ("metrics.json", "view.json", "confusion.png")
+# Those of these that a run wrote go into the report.
+REPORTED = {"metrics.json", "view.json", "confusion.png", "errors.png"}
 MODEL_FILE = "model.safetensors"
 AXES = ("title", "data", "classifier", "features", "pooling", "model", "transform")
 
@@ -117,6 +118,8 @@ def _read_runs(journal: Journal, launch: str | None) -> Iterator[_Run]:
         if (folder / "metrics.json").exists():
             run.metrics = _whole_metrics(folder)
             run.status = "done" if run.metrics else "damaged"
+            if run.metrics and run.metrics["accuracy"] is None:
+                run.metrics, run.status = None, "unscored"
         elif not (tried and (run.failure or folder.exists())):
             continue
         yield run
@@ -132,7 +135,9 @@ def _whole_metrics(folder: Path) -> dict[str, Any] | None:
     if results.ledger():
         # A model that was deleted to save room leaves the figures as they were.
         models = [path.name for path in folder.glob(MODEL_FILE)]
-        return metrics if results.owns(*REPORTED, *models) else None
+        return (
+            metrics if results.owns("metrics.json", *REPORTED & results.names(), *models) else None
+        )
     readable = read_json(folder / "view.json") and (folder / "confusion.png").is_file()
     return metrics if readable and "data_digest" in metrics else None
 

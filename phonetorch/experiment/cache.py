@@ -24,6 +24,7 @@ from phonetorch.features.store import Recall
 ENTRY = re.compile(r"[0-9a-f]{40}\.(safetensors|checked\.ckpt)")
 # A scratch file this old belongs to a job that died.
 ABANDONED_SECONDS = 3600
+DEFAULT_GIGABYTES = 10.0
 
 
 def digest(*parts: Any) -> str:

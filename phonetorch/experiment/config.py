@@ -8,12 +8,13 @@ from phonetorch.core.process import import_named
 from phonetorch.core.registry import STAGES
 from phonetorch.core.settings import NonNegative, Rate, Whole, check_fields, construct
 from phonetorch.core.targets import map_targets
+from phonetorch.experiment.cache import DEFAULT_GIGABYTES
 
 
 @dataclass(frozen=True)
 class CacheConfig:
     dir: str | None = None
-    gigabytes: NonNegative = 10.0
+    gigabytes: NonNegative = DEFAULT_GIGABYTES
 
     def __post_init__(self) -> None:
         check_fields(self, "cache")
@@ -28,6 +29,7 @@ class Config:
     model: dict[str, Any]
     classifier: dict[str, Any]
     task: str = "classify"
+    aligner: dict[str, Any] = field(default_factory=dict)
     title: str | None = None
     seed: Whole = 0
     device: str = "auto"

@@ -1,18 +1,16 @@
 """From the `data` settings to a corpus and its split."""
 
 import logging
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
-
-from platformdirs import user_cache_path
 
 from phonetorch.core.errors import InputError, alternatives, counted, printable
 from phonetorch.core.settings import check_fields
 from phonetorch.data import download, labels
 from phonetorch.data.corpus import absolute
+from phonetorch.data.lexicons import source_names
 from phonetorch.data.options import LabelMap, Options
 from phonetorch.data.records import Corpus
 from phonetorch.data.splits import Splitting
@@ -22,9 +20,10 @@ log = logging.getLogger("phonetorch")
 
 @dataclass(frozen=True)
 class Applying:
-    """The `data.` settings that concern scoring, and using a saved model."""
+    """The `data.` settings that concern scoring, transcripts, and using a saved model."""
 
     score_map: LabelMap = None
+    lexicon: str | Sequence[str] | None = None
     narrow_band: bool = False
     same_speakers: bool | None = None
 
@@ -34,12 +33,8 @@ class Applying:
 
 SPLITTING = [field.name for field in fields(Splitting)]
 # Whether recordings without segments are wanted follows from the task.
-READING = [field.name for field in fields(Options) if field.name != "unlabelled"]
+READING = [field.name for field in fields(Options) if field.name != "transcripts"]
 OTHER = ["name", "root", *(field.name for field in fields(Applying))]
-
-
-def cache_folder(given: str | None = None) -> Path:
-    return absolute(given or os.environ.get("PHONETORCH_CACHE") or user_cache_path("phonetorch"))
 
 
 def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
@@ -53,13 +48,15 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
     result = dict(data)
     if data.get("name") == "timit_sample":
         log.info(download.LICENCE)
-        result["root"] = data.get("root") or download.timit_sample(cache / "downloads")
+        result["root"] = data.get("root") or download.timit_sample(download.downloads_folder(cache))
     elif data.get("name") == "timit" and not data.get("root"):
         raise InputError("data=timit needs your copy: data.root=PATH. Or try data=timit_sample.")
     for name in "root", "annotations":
         if result.get(name) == "":
             raise InputError(f"data.{name} is empty. Give a path, or leave it out.")
         result[name] = result.get(name) and str(absolute(str(result[name])))
+    if lexicon := data.get("lexicon"):
+        result["lexicon"] = source_names(lexicon)
     for name in "map", "score_map":
         result[name] = labels.resolve(data.get(name), encoding)
     return result
@@ -77,11 +74,12 @@ def splitting(data: Mapping[str, Any]) -> Splitting:
     return Splitting(**{name: data[name] for name in SPLITTING if name in data})
 
 
-def announce(corpus: Corpus) -> None:
+def announce(corpus: Corpus, transcripts: bool = False) -> None:
     """Say what was read, and what was left out."""
+    recordings = counted(len({u.audio for u in corpus.utterances}), "recording")
+    classes = counted(len(set(corpus.labels)), "class", "es")
     sizes = (
-        counted(len(corpus.rows), "segment"),
-        counted(len(set(corpus.labels)), "class", "es"),
+        *([recordings] if transcripts else [counted(len(corpus.rows), "segment"), classes]),
         counted(len(corpus.speakers), "speaker") if corpus.speakers_known else "speakers unknown",
     )
     log.info("Corpus: %s (%s)", printable(str(corpus.root)), ", ".join(sizes))

@@ -33,6 +33,7 @@ class Dataset:
     data: dict[str, Any]
     labelled: Corpus
     cache: Cache
+    transcripts: bool
 
     @cached_property
     def most_trained_on(self) -> np.ndarray:
@@ -45,7 +46,8 @@ class Dataset:
 
     @cached_property
     def plan(self) -> Plan:
-        return data_settings.splitting(self.data).plan(self.corpus, SpeakerRanking(self.corpus))
+        ranking = None if self.transcripts else SpeakerRanking(self.corpus)
+        return data_settings.splitting(self.data).plan(self.corpus, ranking)
 
     @cached_property
     def segments(self) -> SegmentView:
@@ -64,7 +66,10 @@ class Dataset:
     def digest(self) -> str:
         """Covers the files, and what these settings read from them."""
         utterances = self.labelled.utterances
-        labels = [(u.speaker, u.split, u.metadata, u.segments, u.context) for u in utterances]
+        labels = [
+            (u.speaker, u.split, u.metadata, u.segments, u.context, u.transcript)
+            for u in utterances
+        ]
         return digest(self.files_digest, labels, self.data)
 
     @property
@@ -79,12 +84,14 @@ class Dataset:
         }
 
 
-def read_dataset(given: str, cache_folder: Path, gigabytes: float, launch: str) -> Dataset:
+def read_dataset(
+    given: str, cache_folder: Path, gigabytes: float, launch: str, transcripts: bool
+) -> Dataset:
     data = data_settings.settled(json.loads(given), cache_folder)
     data_settings.splitting(data)
-    corpus = read_corpus(data["root"], **data_settings.reading(data))
-    data_settings.announce(corpus)
-    return Dataset(given, data, corpus, Cache(cache_folder, gigabytes, launch))
+    corpus = read_corpus(data["root"], **data_settings.reading(data), transcripts=transcripts)
+    data_settings.announce(corpus, transcripts)
+    return Dataset(given, data, corpus, Cache(cache_folder, gigabytes, launch), transcripts)
 
 
 # The cells of one launch of a sweep share their corpus and features in memory.

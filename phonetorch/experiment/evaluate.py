@@ -18,6 +18,7 @@ from phonetorch.core.folders import Results
 from phonetorch.data import read_corpus
 from phonetorch.data.audio.fingerprints import SHORTEST_CUT_SECONDS
 from phonetorch.data.audio.sounds import listened, sounds_of
+from phonetorch.data.download import cache_folder
 from phonetorch.data.labels import label_mapper
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
@@ -95,7 +96,7 @@ def _data(classifier: Classifier, changes: Mapping[str, Any]) -> tuple[dict[str,
     stored = own_data(classifier.provenance)
     if stored is None and not changes.keys() & {"root", "name"}:
         raise InputError("This model does not say what it was trained on. Give data.root=PATH.")
-    given = data_settings.settled({"root": None, **changes}, data_settings.cache_folder())
+    given = data_settings.settled({"root": None, **changes}, cache_folder())
     given = {name: value for name, value in given.items() if name in changes or value}
     reading = reading_of(classifier.provenance)
     if stored and given.get("root", stored["root"]) == stored["root"]:

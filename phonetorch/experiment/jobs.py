@@ -15,7 +15,6 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-import phonetorch
 from phonetorch.core import console, registry
 from phonetorch.core.errors import InputError
 from phonetorch.core.process import importing_from_here
@@ -32,6 +31,7 @@ log = logging.getLogger("phonetorch")
 
 def _identity(config: DictConfig, ignored: tuple[str, ...] = ()) -> str:
     settings = {key: config[key] for key in config if key not in (*INCIDENTAL, *ignored)}
+    settings = {key: value for key, value in settings.items() if key != "aligner" or value}
     if isinstance(trainer := settings.get("trainer"), DictConfig):
         settings["trainer"] = {k: v for k, v in trainer.items() if k not in COSMETIC}
     text = json.dumps(
@@ -43,6 +43,8 @@ def _identity(config: DictConfig, ignored: tuple[str, ...] = ()) -> str:
 def _folder_name(*, _root_: DictConfig) -> str:
     """A run's folder is named from its settings, since job numbers shift as a sweep grows."""
     names = [str(OmegaConf.select(_root_, f"{g}.name")) for g in ("features", "transform", "model")]
+    if (task := str(_root_.get("task"))) != "classify":
+        names = [task, names[0]]
     return "-".join([*(name for name in names if name.isidentifier()), _identity(_root_)])
 
 
@@ -114,6 +116,8 @@ def _single(config: DictConfig, launch: Launch) -> None:
     nets = targets([settings["model"], settings["classifier"]])
     flags = [word for net in nets for word in ("--net", net)]
     following = ["predict", str(_nearby(folder)), "RECORDINGS", "--out", "FOLDER", *flags]
+    if metrics["task"] == "align":
+        following = ["align", "RECORDINGS", "--out", "FOLDER", "--run", str(_nearby(folder))]
     _conclude(metrics, f"phonetorch {shlex.join(following)}")
 
 
@@ -144,6 +148,8 @@ def _cell(config: DictConfig, launch: Launch) -> None:
         settings["device"] = f"cuda:{int(hydra.job.num) % torch.cuda.device_count()}"
     try:
         metrics = train(settings, folder, texts, launch.name, journal)
+        if metrics["accuracy"] is None:
+            raise InputError("No test recording has boundaries, so there is nothing to compare.")
         if launch.trial is None:
             log.info("%5.1f%%  %s", 100 * metrics["accuracy"], folder.name)
     except Exception as error:
@@ -160,6 +166,8 @@ def _record(config: DictConfig, launch: Launch) -> dict[str, Any]:
     choices = {"title": settings.get("title") or preset}
     choices |= {group: chosen[group] for group in ("data", "classifier", *registry.STAGES)}
     choices["model"] = str(choices["model"]).removeprefix("kocsor_")
+    if settings["task"] == "align":
+        choices |= dict.fromkeys(("classifier", "pooling", "transform")) | {"model": "aligner"}
 
     given = (override.lstrip("+").partition("=") for override in hydra.overrides.task)
     skipped = ("cell", "experiment", "launcher", "seed", *INCIDENTAL)
@@ -181,6 +189,7 @@ def _record(config: DictConfig, launch: Launch) -> dict[str, Any]:
 
 
 def evaluation_job(config: DictConfig) -> None:
+    from phonetorch.artifact import load_classifier
     from phonetorch.experiment.evaluate import evaluate
 
     settings = plain(config)
@@ -199,5 +208,5 @@ def evaluation_job(config: DictConfig) -> None:
     }
     if given & {"data"} and not changes:
         changes = {"root": None}
-    classifier = phonetorch.load(str(settings["run"]), str(settings["device"]), settings["net"])
+    classifier = load_classifier(str(settings["run"]), str(settings["device"]), settings["net"])
     _conclude(evaluate(classifier, changes, _folder(), _hydra_files(config)))

@@ -133,3 +133,10 @@ def _explain(error: Exception, name: str) -> str:
     if "Ambiguous value for argument" in text:
         return f"{text.splitlines()[0]}. To try each value in turn, add -m."
     return text.split("\n\n")[0].split("\n    full_key")[0]
+
+
+def default_choice(group: str) -> dict[str, Any]:
+    """The settings that a group of stages has if the user chooses none."""
+    defaults: Any = OmegaConf.load(CONF / "train.yaml").defaults
+    name = next(entry[group] for entry in defaults if not isinstance(entry, str) and group in entry)
+    return plain(OmegaConf.load(CONF / group / f"{name}.yaml"))

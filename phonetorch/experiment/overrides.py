@@ -12,7 +12,15 @@ from typing import Any
 from phonetorch.core.errors import InputError
 
 FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
-PATHS = {"data.root", "data.annotations", "run", "cache.dir", "features.encoder", "classifier.tree"}
+PATHS = {
+    "data.root",
+    "data.lexicon",
+    "data.annotations",
+    "run",
+    "cache.dir",
+    "features.encoder",
+    "classifier.tree",
+}
 TEXTS = {
     "data.tier",
     "data.label_folder",
@@ -25,7 +33,9 @@ TEXTS = {
 MAPS = {"data.map", "data.score_map"}
 LISTS = {"data.keep", "data.drop", "data.unknown", "data.train", "data.test", "data.dialects"}
 # Every setting of a stage or of Lightning can be given, whether or not its YAML file lists it.
-OPEN = re.compile(r"(features|pooling|transform|model|classifier|data|trainer|callbacks|logger)\.")
+OPEN = re.compile(
+    r"(features|pooling|transform|model|classifier|aligner|data|trainer|callbacks|logger)\."
+)
 
 ITEM = r"""\s*(?:"[^"]*"|'[^']*')\s*(?=,|$)|"""
 
@@ -34,7 +44,7 @@ def parse(key: str, text: str) -> Any:
     """The value of a setting that holds paths or labels."""
     if text == "null":
         return None
-    if key == "data.tier" and re.fullmatch(r"\[.+\]", _unquoted(text)):
+    if key in ("data.tier", "data.lexicon") and re.fullmatch(r"\[.+\]", _unquoted(text)):
         return parse("data.keep", _unquoted(text))
     if key in LISTS or (key in MAPS and text[:1] == "["):
         inner = text[1:-1] if text[:1] + text[-1:] == "[]" else text

@@ -12,8 +12,8 @@ from phonetorch.core.errors import InputError, alternatives
 from phonetorch.core.files import read_json, write_json, write_text
 from phonetorch.core.folders import Results
 from phonetorch.core.targets import dotted_name, targets
+from phonetorch.data.download import cache_folder
 from phonetorch.evaluation.journal import Journal
-from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.cache import digest
 from phonetorch.experiment.code import class_digest, package_digest
 from phonetorch.experiment.config import Config
@@ -24,11 +24,8 @@ from phonetorch.experiment.trainer import TrainerConfig
 from phonetorch.training.fitter import Fitter
 
 CURVES = "curves"
-# A run is finished if these are whole.
-RUN_FILES = (
-    *("metrics.json", "predictions.csv", "suspects.csv", "confusion.png", "view.json"),
-    *(artifact.FILE_NAME, artifact.PRIVATE_NAME),
-)
+# With its task's own, a run is finished if these are whole.
+RUN_FILES = ("metrics.json", artifact.FILE_NAME, artifact.PRIVATE_NAME)
 
 log = logging.getLogger("phonetorch")
 
@@ -50,9 +47,9 @@ def train(
     config = Config.of(settings)
     task, trainer = _checked(config, in_sweep=journal is not None)
     read = shared_dataset if journal else read_dataset
-    cache = data_settings.cache_folder(config.cache.dir), config.cache.gigabytes
-    dataset = read(json.dumps(config.data), *cache, launch)
-    inputs = dataset.inputs | task.inputs | _code_inputs(task, trainer, launch)
+    cache = cache_folder(config.cache.dir), config.cache.gigabytes
+    dataset = read(json.dumps(config.data), *cache, launch, task.transcripts)
+    inputs = dataset.inputs | task.inputs(dataset) | _code_inputs(task, trainer, launch)
     if journal:
         journal.note_inputs(inputs)
     task.admit(dataset)
@@ -60,7 +57,9 @@ def train(
 
     results = Results(folder)
     with results.locked():
-        earlier = read_json(folder / "metrics.json") if results.owns(*RUN_FILES) else {}
+        earlier = (
+            read_json(folder / "metrics.json") if results.owns(*RUN_FILES, *task.files) else {}
+        )
         repeated = earlier.get("fingerprint") == fingerprint
         if journal and repeated:
             return earlier

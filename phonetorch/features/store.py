@@ -64,7 +64,7 @@ class FeatureStore:
         """Every recording's normalised static frames, with all the segments selected."""
 
         def compute() -> Frames:
-            values, lengths = self._extracted(front_end, narrow)
+            values, lengths = self.extracted(front_end, narrow)
             frames = locate(self.utterances, values, lengths, front_end.frame_rate)
             if front_end.normalize == "recording":
                 values = less_recording_means(values, lengths)
@@ -75,8 +75,8 @@ class FeatureStore:
 
         return self.get(FeatureKey(front_end.key(), narrow, "frames"), compute)
 
-    def _extracted(self, front_end: FrontEnd, narrow: bool) -> tuple[Tensor, Tensor]:
-        """Front ends that differ only in deltas and normalisation share these."""
+    def extracted(self, front_end: FrontEnd, narrow: bool = False) -> tuple[Tensor, Tensor]:
+        """Static frames and their number in each recording, before deltas and normalisation."""
         static = _static(front_end)
 
         def compute() -> State:

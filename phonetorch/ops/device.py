@@ -33,6 +33,7 @@ class Budget:
     ica_rows: int
     network_rows: int
     network_frames: int
+    aligned_frames: int
     em_values: int
     density_values: int
     scored_values: int
@@ -53,6 +54,7 @@ CPU = Budget(
     ica_rows=2**11,
     network_rows=2**12,
     network_frames=2**12,
+    aligned_frames=2**13,
     em_values=2**21,
     density_values=2**20,
     scored_values=2**21,
@@ -72,6 +74,7 @@ GPU = Budget(
     ica_rows=2**24,
     network_rows=2**16,
     network_frames=2**17,
+    aligned_frames=2**18,
     em_values=2**27,
     density_values=2**27,
     scored_values=2**26,

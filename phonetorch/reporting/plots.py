@@ -86,6 +86,25 @@ def confusion_png(confusion: dict[str, Any]) -> bytes:
         bar.text(4.4, 0.5, "% of the given label", rotation=90, va="center", size=8)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
+    return _png(canvas)
+
+
+def errors_png(errors: np.ndarray, tolerance: int) -> bytes:
+    """A histogram of boundary errors in milliseconds. The outer bars hold all that lie beyond."""
+    edges = np.arange(-5 * tolerance, 5 * tolerance + 1, tolerance / 4)
+    counts = np.histogram(errors[np.isfinite(errors)].clip(edges[0], edges[-1]), edges)[0]
+    with _styled():
+        figure = Figure((5.0, 3.0), DPI)
+        axes = figure.add_axes((0.13, 0.17, 0.83, 0.78))
+        axes.axvspan(-tolerance, tolerance, color="#e6e6e6")
+        axes.stairs(100 * counts / len(errors), edges, fill=True, color=COLOURS[0])
+        axes.set(xlabel="Found less given time, ms", ylabel="% of the boundaries")
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+    return _png(canvas)
+
+
+def _png(canvas: FigureCanvasAgg) -> bytes:
     buffer = io.BytesIO()
     picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     picture.save(buffer, "png", compress_level=2, dpi=(DPI, DPI))

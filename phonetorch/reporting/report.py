@@ -54,8 +54,9 @@ def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: li
         breakdowns=tables.breakdowns(cells),
         speed=_embedded(plots.accuracy_against_time(points), "svg+xml") if points else None,
         views=_views(done),
-        confusions=[
-            (cell.name, _embedded((cell.folders[0] / "confusion.png").read_bytes(), "png"))
+        wording=tables.wording(cells),
+        pictures=[
+            (cell.name, _embedded(_picture(cell).read_bytes(), "png"))
             for cell in sorted(done, key=lambda cell: not cell.best)
         ],
         commands=dict.fromkeys(cell.record["command"] for cell in cells),
@@ -66,10 +67,14 @@ def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: li
     )
 
 
+def _picture(cell: Cell) -> Path:
+    return cell.folders[0] / tables.wording([cell]).picture
+
+
 def _views(cells: list[Cell]) -> list[tuple[str, str]]:
     """One picture for each distinct route to the model's input."""
     pictures = {}
-    for cell in cells:
+    for cell in (cell for cell in cells if (cell.folders[0] / "view.json").exists()):
         view = json.loads((cell.folders[0] / "view.json").read_bytes())
         if view["name"] not in pictures:
             labels = view["labels"]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from phonetorch.core.errors import listing, printable
+from phonetorch.reporting.wording import wording_of
 
 
 def percent(share: float | None) -> str:
@@ -28,16 +29,36 @@ def audience(metrics: dict[str, Any]) -> str:
 
 def summarize(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     """Headings and their texts."""
-    interval = metrics["interval"]
+    if metrics["accuracy"] is None:
+        return [("Scored", "nothing, since no test recording has boundaries")]
+    interval, wording = metrics["interval"], wording_of(metrics)
     spread = (
         f"95% interval {percent(interval[0])} to {percent(interval[1])}"
         if interval
         else "too few speakers for an interval"
     )
+    details = _of_boundaries if "within" in metrics else _of_classes
+    return [
+        (wording.measure, f"{percent(metrics['accuracy'])}% ({spread})"),
+        ("Scored", scored(metrics)),
+        *details(metrics),
+    ]
+
+
+def scored(metrics: dict[str, Any]) -> str:
+    count = f"{metrics['segments']:,} {wording_of(metrics).unit}"
+    return f"{count} of {audience(metrics)}; {metrics['method']}"
+
+
+def _of_boundaries(metrics: dict[str, Any]) -> list[tuple[str, str]]:
+    shares = (f"{percent(share)}% within {ms} ms" for ms, share in metrics["within"].items())
+    unpaired = f"{percent(metrics['unpaired'])}% of the given phones have no partner: misses"
+    return [("Beside it", ", ".join(shares)), ("Unpaired", unpaired)]
+
+
+def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     commonest = printable(metrics["commonest_class"])
     lines = [
-        ("Accuracy", f"{percent(metrics['accuracy'])}% ({spread})"),
-        ("Scored", f"{metrics['segments']:,} segments of {audience(metrics)}; {metrics['method']}"),
         (
             "Beside it",
             f"balanced accuracy {percent(metrics['balanced_accuracy'])}%; always guessing "

@@ -7,7 +7,8 @@ from typing import Any
 from phonetorch.core.errors import printable
 from phonetorch.evaluation.intervals import LEAST_SPEAKERS_FOR_TEST
 from phonetorch.evaluation.sweep import Cell
-from phonetorch.reporting.summary import audience, percent
+from phonetorch.reporting.summary import percent, scored
+from phonetorch.reporting.wording import Wording, wording_of
 
 LEVEL = 0.05
 
@@ -21,6 +22,10 @@ class Table:
     rows: list[list[str]]
 
 
+def wording(cells: list[Cell]) -> Wording:
+    return wording_of(next((cell.metrics[0] for cell in cells if cell.metrics), {}))
+
+
 def entry(cell: Cell | None) -> str:
     if cell is None or not cell.metrics:
         return "" if cell is None else "failed" if cell.failures else cell.status
@@ -31,16 +36,19 @@ def entry(cell: Cell | None) -> str:
 def grid(cells: list[Cell]) -> Table:
     """Accuracy, with the last axis across if there are several."""
     *down, across = cells[0].choices
+    measure = wording(cells).measure
 
     def row_name(cell: Cell) -> str:
         return " ".join(filter(None, (cell.choices[axis] for axis in down)))
 
     placed = {(row_name(cell), cell.choices[across]): cell for cell in cells}
     if not down or len(placed) < len(cells):
-        return Table("Accuracy, %", ["", "accuracy"], [[cell.name, entry(cell)] for cell in cells])
+        return Table(
+            f"{measure}, %", ["", measure.lower()], [[cell.name, entry(cell)] for cell in cells]
+        )
     rows, columns = (list(dict.fromkeys(key[i] for key in placed)) for i in (0, 1))
     body = [[row, *(entry(placed.get((row, column))) for column in columns)] for row in rows]
-    return Table("Accuracy, %", ["", *columns], body)
+    return Table(f"{measure}, %", ["", *columns], body)
 
 
 def levels(cells: list[Cell]) -> Table | None:
@@ -59,14 +67,14 @@ def levels(cells: list[Cell]) -> Table | None:
 
 
 def details(cells: list[Cell]) -> Table:
-    rows = []
+    rows, words = [], wording(cells)
     for cell in sorted((c for c in cells if c.metrics), key=lambda c: -c.mean("accuracy")):
         interval = " to ".join(map(percent, cell.interval or ())) or "too few speakers"
-        shares = [cell.mean(k) for k in ("balanced_accuracy", "macro_f1", "validation_accuracy")]
+        shares = [cell.mean(k) for k in (*words.details.values(), "validation_accuracy")]
         tests = ["" if p is None else f"{p:.3f}" for p in (cell.p_alone, cell.p)]
         seconds = f"{cell.mean('seconds'):.1f}"
         rows.append([cell.name, entry(cell), interval, *map(percent, shares), *tests, seconds])
-    header = ["", "accuracy", "95% interval", "balanced", "macro F1", "validation"]
+    header = ["", words.measure.lower(), "95% interval", *words.details, "validation"]
     return Table("Each cell, in %", [*header, "p against *", "corrected p", "seconds"], rows)
 
 
@@ -82,7 +90,9 @@ def breakdowns(cells: list[Cell]) -> list[Table]:
 
         def mean(cell: Cell, name: str) -> str:
             found = [
-                part(m)[name][key] for m in cell.metrics if part(m).get(name, {}).get("segments")
+                part(m)[name][key]
+                for m in cell.metrics
+                if key in part(m).get(name, {}) and part(m)[name]["segments"]
             ]
             return percent(sum(found) / len(found)) if found else ""
 
@@ -91,10 +101,11 @@ def breakdowns(cells: list[Cell]) -> list[Table]:
         return Table(title, ["", *(cell.name for cell in done)], rows)
 
     groups = dict.fromkeys(name for cell in done for name in cell.metrics[0]["groups"])
+    measure, _, (title, key), *_ = wording(cells)
     return [
-        table("Recall by class, %", "recall", "classes"),
-        table("Accuracy by speaker, %", "accuracy", "speakers"),
-        *(table(f"Accuracy by {name}, %", "accuracy", "groups", name) for name in groups),
+        table(f"{title}, %", key, "classes"),
+        table(f"{measure} by speaker, %", "accuracy", "speakers"),
+        *(table(f"{measure} by {name}, %", "accuracy", "groups", name) for name in groups),
     ]
 
 
@@ -102,9 +113,7 @@ def remarks(cells: list[Cell]) -> list[str]:
     """What was scored, and what the comparison does and does not show."""
     done = [cell for cell in cells if cell.metrics]
     firsts = {cell.metrics[0]["test_set"]: cell.metrics[0] for cell in done}
-    lines = [
-        f"{m['segments']:,} segments of {audience(m)}; {m['method']}." for m in firsts.values()
-    ]
+    lines = [f"{scored(metrics)}." for metrics in firsts.values()]
     if len(firsts) > 1:
         lines.append("Only cells that were scored on the same segments are compared.")
     if any(cell.spread is not None for cell in done):

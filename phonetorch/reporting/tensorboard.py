@@ -19,21 +19,25 @@ def write_summary(
     folder: Path,
     settings: dict[str, Any],
     metrics: dict[str, Any],
-    confusion: bytes,
-    vectors: np.ndarray,
-    labels: list[str],
+    tag: str,
+    picture: bytes,
+    embedding: tuple[np.ndarray, list[str]] | None = None,
 ) -> None:
+    """`picture` is a PNG, and `embedding` some vectors with their labels."""
     # The HPARAMS tab opens with the first few names in alphabetical order: let those be the stages.
     plain = {
         name if name in STAGES else f"with {name}": x if isinstance(x, int | float) else str(x)
         for name, x in settings.items()
     }
-    figures = {f"result/{name}": metrics[name] for name in METRICS if metrics[name] is not None}
-    width, height = Image.open(io.BytesIO(confusion)).size
-    image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=confusion)
+    figures = {f"result/{name}": metrics[name] for name in METRICS if metrics.get(name) is not None}
+    width, height = Image.open(io.BytesIO(picture)).size
+    image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=picture)
     with SummaryWriter(folder) as writer:
         # The run name "." puts the metrics in this run, where the HPARAMS tab looks for them.
         writer.add_hparams(plain, figures, run_name=".")
         assert writer.file_writer is not None
-        writer.file_writer.add_summary(Summary(value=[Summary.Value(tag="confusion", image=image)]))
-        writer.add_embedding(vectors, [printable(label) for label in labels], tag="transformed")
+        writer.file_writer.add_summary(Summary(value=[Summary.Value(tag=tag, image=image)]))
+        if embedding:
+            writer.add_embedding(
+                embedding[0], list(map(printable, embedding[1])), tag="transformed"
+            )

@@ -12,13 +12,19 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.settings import Devices, Whole, check_fields
 from phonetorch.core.stage import Stage, as_float32, require_finite
 from phonetorch.data.audio.sounds import listened
+from phonetorch.data.download import downloads_folder
+from phonetorch.data.lexicons import Lexicon, source_names
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
+from phonetorch.data.scripts import scripts_of
 from phonetorch.data.splits import Splitting
+from phonetorch.features.store import FeatureStore
 from phonetorch.models.base import Model
 from phonetorch.models.fitting import Examples
 from phonetorch.ops.device import choose_device
 from phonetorch.ops.frames import Frames
+from phonetorch.recognizers import Aligner
+from phonetorch.training import aligners
 from phonetorch.training.arguments import idle_reason
 from phonetorch.training.classifiers import admit, fit_fold, remember
 from phonetorch.training.fitter import Fitter
@@ -47,8 +53,9 @@ def fit(
     device: str | torch.device | None = None,
     devices: int = 1,
     trainer: Any = None,
+    lexicon: Any = None,
 ) -> Fitted:
-    """Fit a model, a transform or a classifier in place, and return it.
+    """Fit a model, a transform, a classifier or an aligner in place, and return it.
 
     Args:
         x: Rows (n, dims) as a tensor or array. A frame model takes a list of arrays
@@ -59,6 +66,7 @@ def fit(
         devices: How many processes train a network, GMM or HMM together.
         trainer: An unused Lightning Trainer for those models, which then sets the devices. Its
             `max_epochs` overrides the model's epochs.
+        lexicon: For an `Aligner`, whose corpus is read with `transcripts=True`: as `data.lexicon`.
 
     Example:
         >>> from phonetorch.models import SVM
@@ -82,6 +90,9 @@ def fit(
         fold = Splitting().everyone(x, SpeakerRanking(x))
         fit_fold(stage, x, SegmentView.of(x.utterances), fold, fitter)
         remember(stage, x, fold, {})
+        return stage
+    if isinstance(stage, Aligner) and isinstance(x, Corpus):
+        _fit_aligner(stage, x, lexicon, fitter)
         return stage
     if not isinstance(stage, Model | Transform):
         raise InputError(
@@ -110,6 +121,16 @@ def fit(
     stage.labels = names
     fitter.fit_model(stage, Examples(rows, classes, held))
     return stage
+
+
+def _fit_aligner(aligner: Aligner, corpus: Corpus, lexicon: Any, fitter: Fitter) -> None:
+    if not lexicon or fitter.devices > 1:
+        raise InputError('An aligner trains on one device, and needs a lexicon="english" or such.')
+    sources = source_names(lexicon)
+    scripts = scripts_of(corpus.utterances, Lexicon(sources, downloads_folder()))
+    heard = [number for number, u in enumerate(corpus.utterances) if u.split != "test"]
+    aligners.fit_aligner(aligner, FeatureStore(corpus.utterances), heard, scripts, fitter)
+    aligners.remember(aligner, corpus, heard, {"lexicon": sources})
 
 
 def _given(trainer: Any, stage: Stage, devices: int) -> Any:

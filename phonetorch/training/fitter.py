@@ -79,7 +79,7 @@ class Fitter(FitContext):
 
 
 @undisturbed()
-def warm_up(model: Model) -> None:
+def warm_up(model: Any) -> None:
     """Pay for imports now, so that they do not count as the first fit's time."""
     if model.loop:
         import phonetorch.training.loop  # noqa: F401

@@ -57,6 +57,11 @@ class ModelModule(LightningModule):
             for tag, value in figures.items():
                 self.log(tag, value, on_step=False, on_epoch=True, prog_bar=True, batch_size=1)
 
+    def count_step(self) -> None:
+        """Without an optimiser, Lightning's stand-in only counts, which ModelCheckpoint needs."""
+        if self.observed and not getattr(self.trainer.precision_plugin, "scaler", None):
+            self.optimizers().step()  # type: ignore[union-attr]
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["memory"] = self.memory
 

@@ -57,9 +57,7 @@ class StatisticsModule(ModelModule):
         self.report({"train/log_likelihood": float(objective.sum() / self.sizes.sum())})
         if not self.memory["active"].any():
             self.trainer.should_stop = True
-        if self.observed and not getattr(self.trainer.precision_plugin, "scaler", None):
-            # Lightning's stand-in does nothing but count the step, which ModelCheckpoint needs.
-            self.optimizers().step()  # type: ignore[union-attr]
+        self.count_step()
 
     def _expectation(self, batch: Batch, active: Tensor) -> tuple[Tensor, Tensor]:
         """All processes' statistics, and each class's objective."""

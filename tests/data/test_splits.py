@@ -162,7 +162,7 @@ def test_recordings_without_segments_are_split_with_their_speakers(tmp_path, wit
     for name in "a/bare", "e/bare", "f/bare":
         write_audio(tmp_path / f"{name}.wav")
     assert len(read_corpus(tmp_path).utterances) == 4
-    corpus = read_corpus(tmp_path, unlabelled=True)
+    corpus = read_corpus(tmp_path, transcripts=True)
     folds = Splitting(folds=3, within_speaker=within).plan(corpus).folds
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(80))
     assert set(np.concatenate([fold.utterances.test for fold in folds])) == set(range(7))
@@ -177,7 +177,7 @@ def test_a_corpus_without_any_segments_is_split_and_its_copies_are_kept_out(tmp_
     for path in list(write_corpus(tmp_path, ["train/a", "train/b", "test/c"]).rglob("*.TextGrid")):
         path.unlink()
     write_audio(tmp_path / "train/d/x.flac", soundfile.read(tmp_path / "test/c/take.wav")[0])
-    corpus = read_corpus(tmp_path, unlabelled=True)
+    corpus = read_corpus(tmp_path, transcripts=True)
     sides = Splitting().plan(corpus).final.utterances
     speakers = [[corpus.utterances[i].speaker for i in side] for side in sides]
     assert sorted(speakers[0] + speakers[1]) == ["a", "b"] and speakers[2] == ["c"]

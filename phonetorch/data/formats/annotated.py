@@ -1,10 +1,11 @@
-"""Label files with a tier of predictions added."""
+"""Label files with further tiers added."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
+from typing import TypeVar
 
 from phonetorch.data.formats.elan import eaf_text
 from phonetorch.data.formats.known import format_of
@@ -16,6 +17,7 @@ from phonetorch.data.times import clipped
 
 # An utterance, and its segments with their new labels.
 Part = tuple[Utterance, list[Segment]]
+Content = TypeVar("Content")
 
 
 def annotated_files(
@@ -31,25 +33,52 @@ def annotated_files(
     file gets a copy as well, and with `elan` every recording gets such a file.
     """
     remaining = iter(labels)
-    files: dict[tuple[Path, Path], list[Part]] = defaultdict(list)
-    for u in utterances:
-        predicted = [segment._replace(label=next(remaining)) for segment in u.segments]
-        path = u.source if u.source and u.tier is not None else u.audio
-        files[path, u.audio].append((u, predicted))
+    parts = [(u, [s._replace(label=next(remaining)) for s in u.segments]) for u in utterances]
+    return files_with_tiers(parts, _with_predictions, root, options, elan)
+
+
+def files_with_tiers(
+    parts: Sequence[tuple[Utterance, Content]],
+    extended: Callable[[list[Tier], list[tuple[Utterance, Content]]], list[Tier]],
+    root: Path,
+    options: Options,
+    elan: bool,
+    by_audio: bool = False,
+) -> dict[Path, str]:
+    """Like `annotated_files`, for any new tiers.
+
+    Args:
+        extended: From a file's tiers and its parts to those tiers, followed by the new ones.
+        by_audio: Whether files are named for their audio, even where they had tiers.
+    """
+    files = defaultdict(list)
+    for u, content in parts:
+        files[u.source if u.source and u.tier is not None else u.audio, u.audio].append(
+            (u, content)
+        )
     texts: dict[Path, str] = {}
-    for (path, _), parts in files.items():
-        first, suffix = parts[0][0], path.suffix.lower()
-        grid = TextGrid(0.0, 0.0, []) if first.tier is None else _read(path, first.audio, options)
-        tiers = _with_predictions(grid.tiers, parts)
-        name = _free_name(path, root, texts)
-        if suffix == ".textgrid":
+    for (path, audio), own in files.items():
+        duration, suffix = own[0][0].duration, path.suffix.lower()
+        grid = TextGrid(0.0, 0.0, []) if path == audio else _read(path, audio, options)
+        tiers, name = (
+            extended(grid.tiers, own),
+            _free_name(audio if by_audio else path, root, texts),
+        )
+        new = tiers[len(grid.tiers) :]
+        if suffix == ".textgrid" and not by_audio:
             texts[name] = textgrid_text(replace(grid, tiers=tiers))
+        elif suffix == ".textgrid":
+            added = _gapless(new, max(duration, grid.end))
+            kept = tiers[: len(grid.tiers)]
+            texts[name] = textgrid_text(
+                TextGrid(min(grid.start, 0.0), added.end, kept + added.tiers)
+            )
         else:
-            texts[name] = textgrid_text(_gapless(tiers, first.duration))
+            texts[name] = textgrid_text(_gapless(tiers, duration))
         if suffix == ".eaf":
-            texts[name.with_suffix(".eaf")] = eaf_text(tiers[len(grid.tiers) :], first.audio, path)
+            texts[name.with_suffix(".eaf")] = eaf_text(_laned(new), audio, path)
         elif elan:
-            texts[name.with_suffix(".eaf")] = eaf_text(_laned(tiers), first.audio)
+            texts[name.with_suffix(".eaf")] = eaf_text(_laned(tiers), audio)
     return texts
 
 
@@ -77,15 +106,15 @@ def _with_predictions(given: list[Tier], parts: list[Part]) -> list[Tier]:
             items = sorted(segment[:3] for segment in (*u.segments, *u.context))
             owner = u.speaker or (f"channel {u.channel}" if u.channel else "")
             name = f"{owner} - phones" if owner and len(parts) > 1 else "phones"
-            tiers.append(source := Tier(_unused(name, tiers), 0.0, u.duration, items))
+            tiers.append(source := Tier(unused_name(name, tiers), 0.0, u.duration, items))
         labels = {segment[:2]: segment.label for segment in predicted}
         items = [(a, b, labels.get(clipped(a, b, u.duration), "")) for a, b, _ in source.items]
-        name = _unused(" - ".join(filter(None, [speaker_of(source), PREDICTED])), tiers)
+        name = unused_name(" - ".join(filter(None, [speaker_of(source), PREDICTED])), tiers)
         tiers.append(replace(source, name=name, items=items))
     return tiers
 
 
-def _unused(name: str, tiers: list[Tier]) -> str:
+def unused_name(name: str, tiers: list[Tier]) -> str:
     names = (f"{name} {n}" if n > 1 else name for n in count(1))
     return next(x for x in names if all(tier.name != x for tier in tiers))
 
@@ -101,7 +130,7 @@ def _laned(tiers: list[Tier]) -> list[Tier]:
                 lanes.append(lane := [])
             lane.append(item)
         for lane in lanes:
-            result.append(replace(tier, name=_unused(tier.name, result), items=lane))
+            result.append(replace(tier, name=unused_name(tier.name, result), items=lane))
     return result
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -163,6 +164,9 @@ def eaf_text(tiers: Sequence[Tier], audio: Path, original: Path | None = None) -
         return name
 
     for tier in tiers:
+        for namesake in document.iterfind("TIER"):
+            if namesake.get("TIER_ID") == tier.name:
+                tier = replace(tier, name=f"{tier.name} - {OUR_TYPE}")
         attributes = {"LINGUISTIC_TYPE_REF": OUR_TYPE, "TIER_ID": tier.name}
         attributes |= {"PARTICIPANT": tier.speaker} if tier.speaker else {}
         element = _insert(document, "TIER", attributes, after=["TIME_ORDER", "TIER"])

@@ -63,6 +63,22 @@ def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
 
 def read_master(path: Path, options: Options) -> dict[str, list[Utterance]]:
     """HTK's master label file: the labels by the recording's path, less its suffix."""
+    entries = _entries(path, options)
+    return {name: [_utterance(path, path, lines, options)] for name, lines in entries.items()}
+
+
+def read_master_transcripts(path: Path, options: Options) -> dict[str, str]:
+    """The same for one that has a word on each line, and no times."""
+    try:
+        return {
+            name: " ".join(_label_and_extra(line.split(), options)[0] for _, line in lines)
+            for name, lines in _entries(path, options).items()
+        }
+    except UnicodeError:
+        raise wrong_encoding(str(path), b"", options.encoding) from None
+
+
+def _entries(path: Path, options: Options) -> dict[str, Lines]:
     entries: dict[str, Lines] = {}
     current: Lines | None = None
     for n, line in read_lines(path, options):
@@ -77,7 +93,7 @@ def read_master(path: Path, options: Options) -> dict[str, list[Utterance]]:
             current = entries[name] = []
         else:
             raise InputError(f'{path}, line {n}: expected a file name such as "*/a.lab".')
-    return {name: [_utterance(path, path, lines, options)] for name, lines in entries.items()}
+    return entries
 
 
 def _file_name(line: str, options: Options) -> str:

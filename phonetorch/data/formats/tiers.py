@@ -14,6 +14,13 @@ from phonetorch.data.text import canonical
 
 PHONES = re.compile("phones?|phonemes?|phon|phn|phonetic|segments?|mau", re.IGNORECASE)
 WORDS = re.compile("words?|wrd|ort|ort-mau", re.IGNORECASE)
+UTTERANCES = re.compile(
+    "utterances?|utt|transcript(ion)?s?|sentences?|text|tx|orthograph(y|ic)|turns?", re.IGNORECASE
+)
+REMARKS = re.compile("notes?|comments?|translation|gloss", re.IGNORECASE)
+# In seconds, a pause between two words that parts two turns.
+TURN_GAP = 1.0
+LONGEST_PHONE, PHONE_SHARE = 3, 0.95
 # After a kind, as in "phones - manual", these name no speaker.
 VERSIONS = re.compile(
     r"(auto(matic)?|manual|hand|corrected|checked|edited|orig(inal)?|old|new|final|copy|backup"
@@ -60,6 +67,64 @@ def utterances(grid: TextGrid, path: Path, audio: Path, options: Options) -> lis
         origin = {"source": path, "tier": tier.name, "tier_number": number, "trace": trace}
         result.append(Utterance(audio, speaker, tuple(segments), **origin))  # type: ignore[arg-type]
     return result
+
+
+def transcribed(grid: TextGrid, path: Path, audio: Path, options: Options) -> list[Utterance]:
+    """Each speaker's tier of utterances or words as a transcript. Empty if there are phones.
+
+    Of several tiers whose names say nothing of what they hold, each is a speaker's.
+    """
+    written = [found for found in _interval_tiers(grid) if has_text(found.tier)]
+    if options.tier:
+        chosen = [found for name in as_list(options.tier) for found in _called(grid, name)]
+        chosen = chosen or phone_tiers(grid, path, options.tier)
+        if all(_holds_phones(found) for found in chosen):
+            return []
+    elif any(has_text(found.tier) for found in _named(grid, PHONES.fullmatch)):
+        return []
+    else:
+        chosen = _named(grid, UTTERANCES.fullmatch) or _named(grid, WORDS.fullmatch)
+        chosen = [found for found in chosen if has_text(found.tier)]
+        chosen = chosen or [found for found in written if not REMARKS.search(found.tier.name)]
+    return [
+        Utterance(
+            audio,
+            speaker or canonical(tier.name) * (len(chosen) > 1),
+            source=path,
+            tier=tier.name,
+            tier_number=number,
+            transcript=_turns(tier, whole=bool(WORDS.fullmatch(kind))),
+            trace=Trace(extent=(grid.start, grid.end) if grid.end else None),
+        )
+        for number, tier, speaker, kind in chosen
+    ]
+
+
+def _turns(tier: Tier, whole: bool) -> tuple[Segment, ...]:
+    """With `whole`, those that follow closely are one turn, since a word's edges may be off."""
+    turns: list[Segment] = []
+    for start, end, text in (item for item in sorted(tier.items) if item[2].strip()):
+        if whole and turns and start - turns[-1].end < TURN_GAP:
+            turns[-1] = Segment(turns[-1].start, end, f"{turns[-1].label} {text}")
+        else:
+            turns.append(Segment(start, end, text))
+    margin = TURN_GAP / 2 * whole
+    return tuple(Segment(max(a - margin, 0), b + margin, text) for a, b, text, _ in turns)
+
+
+def _holds_phones(found: Found) -> bool:
+    texts = [item[2].strip() for item in found.tier.items if item[2].strip()]
+    short = sum(len(text) <= LONGEST_PHONE for text in texts) >= PHONE_SHARE * len(texts)
+    named = WORDS.fullmatch(found.kind) or UTTERANCES.fullmatch(found.kind)
+    return bool(PHONES.fullmatch(found.kind)) or (short and len(texts) > 2 and not named)
+
+
+def has_text(tier: Tier) -> bool:
+    return not tier.points and any(item[2].strip() for item in tier.items)
+
+
+def are_sentences(labels: list[str]) -> bool:
+    return sum(" " in label for label in labels) > len(labels) / 2
 
 
 def phone_tiers(grid: TextGrid, path: Path, given: Tiers, usual: Tiers = None) -> list[Found]:
@@ -163,7 +228,7 @@ def _interval_tiers(grid: TextGrid) -> list[Found]:
 
 
 def _is_kind(name: str) -> bool:
-    return any(kind.fullmatch(name) for kind in (PHONES, WORDS, OUR_OWN))
+    return any(kind.fullmatch(name) for kind in (PHONES, WORDS, UTTERANCES, OUR_OWN))
 
 
 def _named(grid: TextGrid, fits: Callable[[str], object]) -> list[Found]:

@@ -1,16 +1,18 @@
 """Reading a folder of recordings and label files, or one such recording."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.formats import cells, known, table
 from phonetorch.data.formats.tiers import TierError
-from phonetorch.data.layout import advice, kaldi, speakers
+from phonetorch.data.layout import advice, kaldi, speakers, transcripts
 from phonetorch.data.layout.labelling import read_labels, tier_problems
 from phonetorch.data.layout.masters import Listed, read_masters
-from phonetorch.data.layout.pairing import Pair, is_audio, pair_files, walk
+from phonetorch.data.layout.pairing import OUR_TABLES, Pair, is_audio, pair_files, walk
 from phonetorch.data.limits import check_label_files
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
@@ -40,17 +42,23 @@ def read_folder(root: Path, options: Options) -> Corpus:
     paired = set(map(id, labelled))
     unpaired = [pair for pair in pairs if id(pair) not in paired]
     cause = advice.why_unpaired(folder, unpaired, listed.strays, [*files, *label_files], options)
-    wanted = [pair for pair in pairs if pair.audio] if options.unlabelled else labelled
-    if not wanted and not listed.problems:
+    wanted = [pair for pair in pairs if pair.audio] if options.transcripts else labelled
+    tabled = options.transcripts and not labelled and _tables(root, files, options)
+    if tabled or not (wanted or listed.problems):
         return _without_labels(root, pairs, files + label_files, cause, options)
 
-    corpus = _read_pairs(root, wanted, listed, options)
+    read = partial(_read_pair, listed=listed, options=options)
+    if options.transcripts:
+        texts = transcripts.read_lists(label_files, options)
+        read = partial(_read_transcribed, listed=listed, texts=texts, options=options)
+    corpus = _read_pairs(root, wanted, read, options)
+    corpus = replace(corpus, files=tuple(path for pair in wanted for path in pair.texts))
     sources = {u.source for u in corpus.utterances}
     passed = [path for p in labelled for path in p.labels if len(p.labels) > 1]
     passed += [listed.utterances[p.audio[0]][0].source or root for p in _both(labelled, listed)]
     left_out = {
         "Recordings with no labels": [
-            p.audio[0] for p in unpaired if p.audio and not options.unlabelled
+            p.audio[0] for p in unpaired if p.audio and not options.transcripts
         ],
         "Label files with no audio": [p.labels[0] for p in unpaired if not p.audio] + listed.strays,
         "Twins of other audio files": [path for p in wanted for path in p.audio[1:]],
@@ -60,7 +68,7 @@ def read_folder(root: Path, options: Options) -> Corpus:
     for what, paths in left_out.items():
         if names := [p.relative_to(folder) if folder in p.parents else p for p in paths]:
             notes.append(f"{what} are left out ({len(names):,}): {listing(names, 5)}")
-    notes += [cause] * bool(cause and unpaired)
+    notes += [cause] * bool(cause and unpaired and not options.transcripts)
     problems = [*listed.problems, *corpus.problems, *_empty_splits(root, wanted, options)]
     return replace(corpus, notes=tuple(notes), problems=tuple(problems))
 
@@ -105,12 +113,17 @@ def _check_annotations(path: Path) -> None:
         raise InputError(f"{path}: data.annotations must be a folder or a label file with times.")
 
 
+def _tables(root: Path, files: list[Path], options: Options) -> list[Path]:
+    own = [p for p in dict.fromkeys(files) if p.parent == root and p.name not in OUR_TABLES]
+    holds = table.holds_speech if options.transcripts else table.holds_segments
+    return [path for path in own if table.is_table(path) and holds(path)]
+
+
 def _without_labels(
     root: Path, pairs: list[Pair], files: list[Path], cause: str, options: Options
 ) -> Corpus:
     """The folder's table or, if there is none, an error."""
-    tables = [p for p in dict.fromkeys(files) if p.parent == root and table.is_table(p)]
-    tables = [p for p in tables if p.name != "predictions.csv" and table.holds_segments(p)]
+    tables = _tables(root, files, options)
     if len(tables) == 1 and not options.annotations:
         return speakers.named_by_setting(table.read_table(tables[0], options), options)
     if tables and not options.annotations:
@@ -128,7 +141,9 @@ def _without_labels(
     raise InputError(f"{root}: there is no audio. {advice.NEEDED}")
 
 
-def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options) -> Corpus:
+def _read_pairs(
+    root: Path, pairs: list[Pair], reader: Callable[[Pair], list[Utterance]], options: Options
+) -> Corpus:
     utterances: list[Utterance] = []
     rules, unclear_tiers, by_folder = set(), [], []
     problems: list[str] = []
@@ -136,7 +151,7 @@ def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options)
     renamed: dict[str, set[str]] = {}
     for pair, origin in zip(pairs, speakers.locate(pairs, options), strict=True):
         try:
-            read = _read_pair(pair, listed, options)
+            read = reader(pair)
         except TierError as error:
             unclear_tiers.append(error)
             continue
@@ -180,10 +195,12 @@ def _read_pairs(root: Path, pairs: list[Pair], listed: Listed, options: Options)
 
 
 def _read_pair(pair: Pair, listed: Listed, options: Options) -> list[Utterance]:
-    audio = pair.audio[0]
-    if pair.labels:
-        return read_labels(pair, options)
-    return listed.utterances.get(audio) or [Utterance(audio)]
+    return read_labels(pair, options) if pair.labels else listed.utterances[pair.audio[0]]
+
+
+def _read_transcribed(pair: Pair, listed: Listed, texts: dict, options: Options) -> list[Utterance]:
+    timed = listed.utterances.get(pair.audio[0], [])
+    return transcripts.read_transcribed(pair, texts, timed, options)
 
 
 def _empty_splits(root: Path, pairs: list[Pair], options: Options) -> list[str]:

@@ -1,7 +1,7 @@
 """Reading Kaldi data folders. Segments come from a CTM file or, without one, from `text`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from phonetorch.core.errors import InputError, listing
 from phonetorch.data.audio.decoding import read_header
 from phonetorch.data.channels import channel_named
 from phonetorch.data.formats import cells
-from phonetorch.data.formats.kaldi import Stretch, read_list, read_stretches, recording_of
+from phonetorch.data.formats.kaldi import Entry, Stretch, read_list, read_stretches, recording_of
 from phonetorch.data.formats.known import MASTER_FORMATS, is_master
 from phonetorch.data.formats.table import holds_segments
 from phonetorch.data.layout.advice import path_setting
@@ -118,7 +118,7 @@ class _Folder:
                 f"{self.path}: it has no labels. Put a .ctm file of its phones into it, or name "
                 "one with data.annotations."
             )
-        for key, (line, label) in read_list(self.path / "text", self.options).items():
+        for key, (line, label) in self._texts.items():
             if stretch := self.stretches.get(key):
                 try:
                     end = stretch.end or self._duration(stretch.recording)
@@ -206,23 +206,36 @@ class _Folder:
         for key, segment, line in rows:
             stretch = self.stretches[key]
             place = stretch.recording, speakers.get(key, ""), stretch.channel or self.sides.get(key)
-            grouped[place].append((segment, line))
+            grouped[place].append((segment, line, key))
         for (recording, speaker, side), own in grouped.items():
             try:
                 audio, channel = recording_of(self.path / RECORDINGS, self.recordings[recording])
             except InputError as error:
                 self.problems.append(str(error))
                 continue
-            segments, lines = zip(*own, strict=True)
+            segments, lines, keys = zip(*own, strict=True)
+            turns = self._turns(keys) if self.options.transcripts else ()
+            if turns and source.name == "text":
+                segments, lines = (), ()
             yield Utterance(
                 audio,
                 speaker,
                 segments,
+                transcript=turns,
                 metadata={"sex": sexes[speaker].value} if speaker in sexes else {},
                 channel=channel or side,
                 source=source,
                 trace=Trace(lines),
             )
+
+    def _turns(self, keys: Sequence[str]) -> tuple[Segment, ...]:
+        stretches = ((self.stretches[key], key) for key in set(keys) & self._texts.keys())
+        turns = (Segment(s.start, s.end or np.inf, self._texts[key].value) for s, key in stretches)
+        return tuple(sorted(turns, key=lambda turn: turn[:3]))
+
+    @cached_property
+    def _texts(self) -> dict[str, Entry]:
+        return read_list(self.path / "text", self.options)
 
     def _speakers(self, keys: set[str]) -> dict[str, str]:
         """Empty where they are unknown, which Kaldi shows by giving each utterance its own."""

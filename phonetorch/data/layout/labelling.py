@@ -35,11 +35,7 @@ def read_labels(pair: Pair, options: Options) -> list[Utterance]:
 def _holds_no_phones(utterances: list[Utterance]) -> bool:
     labels = [label for u in utterances for s in u.segments if (label := s.label.strip())]
     words = all(u.tier and tiers.WORDS.fullmatch(tiers.kind_of(u.tier)) for u in utterances)
-    return words or not labels or are_sentences(labels)
-
-
-def are_sentences(labels: list[str]) -> bool:
-    return sum(" " in label for label in labels) > len(labels) / 2
+    return words or not labels or tiers.are_sentences(labels)
 
 
 def _read(paths: list[Path], pair: Pair, options: Options) -> list[Utterance]:

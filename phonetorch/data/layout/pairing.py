@@ -16,18 +16,24 @@ from phonetorch.data.text import canonical
 KIND_FOLDERS = {
     *("wav", "wavs", "flac", "sph", "audio", "sounds", "recordings"),
     *("lab", "labs", "labels", "phn", "textgrid", "textgrids", "alignments", "annotations"),
+    *("txt", "text", "texts", "transcript", "transcripts", "transcriptions"),
 }
+TEXTS = (".lab", ".txt")
+# The tables that mark a folder as one that phonetorch wrote.
+OUR_TABLES = {"predictions.csv", "alignment.csv"}
 VIDEOS = (".mp4", ".mov")
 
 
 @dataclass
 class Pair:
-    """The files of one recording, in the order of their formats' preference."""
+    """The files of one recording, in the order of their formats' preference. `texts` may be
+    transcripts."""
 
     folders: tuple[str, ...]
     stem: str
     audio: list[Path] = field(default_factory=list)
     labels: list[Path] = field(default_factory=list)
+    texts: list[Path] = field(default_factory=list)
 
 
 def walk(root: Path) -> list[Path]:
@@ -39,7 +45,7 @@ def walk(root: Path) -> list[Path]:
     found, visited = [], set()
     for folder, children, names in os.walk(root, onerror=unreadable, followlinks=True):
         real = os.path.realpath(folder)
-        ours = "predictions.csv" in names and folder != str(root)
+        ours = bool(OUR_TABLES & set(names)) and folder != str(root)
         if real in visited or (ours and not any(is_audio(Path(name)) for name in names)):
             children.clear()
             continue
@@ -79,6 +85,8 @@ def pair_files(
             own = [path for path in paths if not cased or stem_of(path) == stem]
             pair = Pair(folders, stem, sorted(filter(is_audio, own), key=_rank))
             pair.labels = sorted(filter(known.format_of, own), key=_rank)
+            untimed = (p for p in own if p.suffix.lower() in TEXTS and p not in pair.labels)
+            pair.texts = sorted(untimed, key=_rank)
             if pair.audio or pair.labels:
                 pairs.append(pair)
     return _adopt_strays(pairs)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from phonetorch.experiment.config import Config
+from phonetorch.experiment.tasks.align import Align
 from phonetorch.experiment.tasks.base import Task
 from phonetorch.experiment.tasks.classify import Classify
 
-TASKS: dict[str, Callable[[Config], Task]] = {"classify": Classify}
+TASKS: dict[str, Callable[[Config], Task]] = {"classify": Classify, "align": Align}

@@ -12,12 +12,17 @@ class Task(Protocol):
     """It is made from the config, and refuses mistaken settings then, before any file is read.
 
     Attributes:
-        inputs: The digest of each file that its settings name.
+        transcripts: Whether it reads them, and so takes recordings without segments.
+        files: What it writes besides the model, without which a run is not finished.
         stages: One of each kind of stage that it will fit or apply.
     """
 
-    inputs: dict[str, str]
+    transcripts: bool
+    files: tuple[str, ...]
     stages: list[Stage]
+
+    def inputs(self, dataset: Dataset) -> dict[str, str]:
+        """The digest of each file that its settings name."""
 
     def admit(self, dataset: Dataset) -> None:
         """Refuse a corpus that is past a limit, without decoding its audio."""
@@ -29,4 +34,9 @@ class Task(Protocol):
         """That in a few words."""
 
     def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> dict[str, Any]:
-        """Train, score, and write all files but metrics.json. Returns its content."""
+        """Train, score, and write all files but metrics.json. Returns its content.
+
+        Sweeps compare `accuracy`, a share of `segments` that is given for `speakers`, `classes`
+        and `groups` too, and choose by `validation_accuracy`. `reporting.wording` has the task's
+        names for these.
+        """

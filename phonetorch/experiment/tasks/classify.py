@@ -13,6 +13,7 @@ from phonetorch import artifact
 from phonetorch.classifiers import Classifier, Hierarchy
 from phonetorch.classifiers.checks import check_band
 from phonetorch.core import registry
+from phonetorch.core.errors import InputError
 from phonetorch.core.files import write_json
 from phonetorch.core.stage import Stage
 from phonetorch.data import trees
@@ -35,12 +36,19 @@ EMBEDDED_POINTS = 600
 
 
 class Classify:
+    transcripts = False
+    files: tuple[str, ...] = ("predictions.csv", "suspects.csv", "confusion.png", "view.json")
+
     def __init__(self, config: Config) -> None:
         self.config, self.device = config, choose_device(config.device)
         self.design: Classifier = registry.build(
             "classifier", config.description(HIGHEST_DEFAULT_RATE)
         )
-        self.inputs: dict[str, str] = {}
+        self.trees: dict[str, str] = {}
+        if config.aligner or config.data.get("lexicon"):
+            raise InputError(
+                "data.lexicon and aligner settings are for transcripts: add task=align."
+            )
         design, parts = self.design, self.design.planned_pipelines()
         self.stages: list[Stage] = [
             design,
@@ -53,7 +61,10 @@ class Classify:
         ):
             # The file is read once, so that the run uses what was digested.
             name, design.tree = design.tree, trees.load(design.tree)
-            self.inputs[f"tree {name}"] = digest(json.dumps(design.tree))
+            self.trees[f"tree {name}"] = digest(json.dumps(design.tree))
+
+    def inputs(self, dataset: Dataset) -> dict[str, str]:
+        return self.trees
 
     def admit(self, dataset: Dataset) -> None:
         admit(self.design, dataset.labelled, dataset.most_trained_on)
@@ -182,4 +193,4 @@ def _write_views(
     confusion = (folder / "confusion.png").read_bytes()
     settings = flatten(classifier.describe() | {"classes": None, "tree": None})
     settings |= {"data": dataset.corpus.root.name, "seed": seed}
-    write_summary(folder, settings, metrics, confusion, points.round(3), labels)
+    write_summary(folder, settings, metrics, "confusion", confusion, (points.round(3), labels))

@@ -74,7 +74,7 @@ class TDNN(Network):
     stretch: Share = 0.15
     colour: NonNegative = 0.1
     mask: Share = 0.1
-    sparse: Share = 0.3
+    sparse: Share = 0.4
     phonotactics: NonNegative = 0.4
 
     def setup(self) -> None:

@@ -1,0 +1,59 @@
+"""A model's phones, and which of them each of a lexicon's spellings means."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+from phonetorch.core.errors import InputError, listing
+from phonetorch.data.labels import NAMED
+from phonetorch.data.lexicons import FILLER
+from phonetorch.data.limits import MOST_CLASSES
+from phonetorch.data.spelling import PAUSES
+from phonetorch.decoding.graphs import PAUSE
+
+# The number of the filler. The pause comes before it, and the phones after.
+NOISE = PAUSE + 1
+
+
+def unstressed(phone: str) -> str:
+    """Stress and place in the word make no other phone."""
+    return re.sub("[ˈˌ]", "", NAMED["positions"](NAMED["stress"](phone))) or phone
+
+
+def inventory(spellings: Iterable[str]) -> list[str]:
+    phones = sorted({unstressed(x) for x in spellings if x.lower() not in (*PAUSES, FILLER)})
+    if len(phones) > MOST_CLASSES:
+        raise InputError(
+            f"There are {len(phones):,} phones, and {MOST_CLASSES:,} is the most. If the "
+            "transcripts are words, give their dictionary as data.lexicon."
+        )
+    return ["", FILLER, *phones]
+
+
+class PhoneSet:
+    def __init__(self, phones: Sequence[str]) -> None:
+        self.numbers = {phone: number for number, phone in enumerate(phones)}
+        self.count = len(phones)
+        self._folded = {phone.lower(): number for phone, number in self.numbers.items()}
+
+    def find(self, spelling: str) -> int | None:
+        if spelling not in self.numbers:
+            if spelling.lower() in PAUSES:
+                return PAUSE
+            found = (self.numbers.get(x, self._folded.get(x.lower())) for x in _plainer(spelling))
+            if (number := next(filter(None, found), None)) is None:
+                return None
+            self.numbers[spelling] = number
+        return self.numbers[spelling]
+
+    def require(self, spellings: Iterable[str]) -> None:
+        if missing := sorted(x for x in set(spellings) if self.find(x) is None):
+            raise InputError(
+                f"The model lacks the phones {listing(missing, 40)}. Use the lexicon that it was "
+                "trained with, or train a model on these recordings."
+            )
+
+
+def _plainer(spelling: str) -> Iterator[str]:
+    yield (bare := unstressed(spelling))
+    yield re.sub("[\u02b0-\u036f:]", "", unicodedata.normalize("NFD", bare))
