@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import commands, estimators, models, signals, transforms
+from benchmarks import alignment, commands, estimators, models, signals, transforms
 from benchmarks.harness import Bench
 
 
@@ -18,7 +18,7 @@ def main() -> None:
         "--corpora",
         default=os.environ.get("PHONETORCH_CORPORA"),
         type=Path,
-        help="the folder with librispeech, librispeech_large, hillenbrand and tabular",
+        help="the folder with librispeech, librispeech_large, and the others",
     )
     parser.add_argument("--device", default="cpu", help="ours runs there; the peers run on the CPU")
     parser.add_argument("--only", default="", help="a regular expression for 'task, input'")
@@ -35,7 +35,7 @@ def main() -> None:
         not options.no_peers,
         options.out,
     )
-    for module in signals, transforms, models, estimators, commands:
+    for module in signals, transforms, models, estimators, commands, alignment:
         module.run(bench)
 
 

@@ -61,7 +61,7 @@ class Bench:
         """Time both sides. `judge` turns a result into an accuracy. Returns the last results."""
         seconds, result = self.time(ours)
         theirs = None
-        for name, peer in peers.items() if self.peers else [("", None)]:
+        for name, peer in peers.items() if self.peers and peers else [("", None)]:
             cells, remark = ["", "", ""], f"{100 * judge(result):.1f}%" if judge else ""
             if peer:
                 other, theirs = self.time(peer)

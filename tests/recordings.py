@@ -92,5 +92,34 @@ def write_corpus(root, speakers, repeats=4, rename=lambda label: label, first_se
     return root
 
 
+WORDS = {"see": "s iy", "moo": "m uw", "mas": "m aa s", "ami": "aa m iy", "sumi": "s uw m iy"}
+
+
+def say(words, seed):
+    """A waveform of these of the `WORDS`, with a pause after every third, and its phones."""
+    waves, phones = [], []
+    for first in range(0, len(words), 3):
+        labels = " ".join(WORDS[word] for word in words[first : first + 3]).split()
+        wave, own = speak(labels, 1000 * seed + first)
+        now = sum(map(len, waves)) / 16000
+        phones += [(round(a + now, 3), round(b + now, 3), label) for a, b, label in own]
+        waves.append(wave)
+    return np.concatenate(waves), phones
+
+
+def write_transcribed(root, speakers, takes=4):
+    """Audio beside transcripts, and a lexicon. Returns each recording's phones by its stem."""
+    write(root / "lexicon.txt", "".join(f"{word} {phones}\n" for word, phones in WORDS.items()))
+    truth = {}
+    for seed, stem in enumerate(f"{name}/{take}" for name in speakers for take in range(takes)):
+        # No word starts with the phone that ends the one before it.
+        order = np.random.default_rng(seed).permutation(["see", "moo", "sumi"]).tolist()
+        words = [order[0], "mas", "ami", order[1], "ami", order[2]]
+        wave, truth[stem] = say(words, seed)
+        write_audio(root / f"{stem}.wav", wave)
+        write(root / f"{stem}.txt", " ".join(words))
+    return truth
+
+
 def triples(utterance):
     return [(round(s.start, 9), round(s.end, 9), s.label) for s in utterance.segments]

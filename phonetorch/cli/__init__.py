@@ -66,7 +66,7 @@ def parser() -> argparse.ArgumentParser:
         nargs="*",
         default=[],
         metavar="NAME=VALUE",
-        help="data.lexicon=english, features=pretrained, aligner.rounds=20, or how to read the corpus",
+        help="data.lexicon=english, features=pretrained, aligner.rounds=20, data.tier=NAME",
     )
     align.add_argument("--out", required=True, metavar="FOLDER", help="for TextGrids and tables")
     align.add_argument("--run", help="apply this saved aligner, in place of learning from PATH")

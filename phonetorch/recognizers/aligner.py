@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -50,7 +50,8 @@ class Aligner(Stage):
     loop: ClassVar[str] = "maximize"
 
     sample_rate: Rate = 16000
-    features: FrontEnd | None = None
+    # A plain default would stay on the class, and hide the module that is given.
+    features: FrontEnd | None = field(default_factory=lambda: None)
     rounds: Count = 14
     boundaries: bool = True
     phones: Sequence[str] = ()

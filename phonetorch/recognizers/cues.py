@@ -27,7 +27,7 @@ LOUD_POINT, LEVELS = 0.35, (0.03, 0.95)
 LEVEL_FRAMES, LULL_FRAMES = 5, 21
 # A recording whose level varies by fewer nats than this is silence or steady noise.
 STEADY = 1.0
-MOST_COMPONENTS = 40
+MOST_COMPONENTS = 16
 MOST_SAMPLED_FRAMES = 50_000
 
 
