@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.harness import Bench
 from phonetorch.estimators import SVC
 
-TABLES = "letter", "penbased", "optdigits", "texture"
+TABLES = "letter", "chess", "abalone", "penbased", "optdigits", "texture"
 
 
 def run(bench: Bench) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from phonetorch.core import registry
-from tests.recordings import write, write_corpus
+from tests.recordings import write, write_corpus, write_transcribed
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(sh|python|yaml)\n(.*?)```", re.DOTALL)
@@ -23,6 +23,7 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setitem(registry.TABLE, "features", dict(registry.TABLE["features"]))
     write_corpus(tmp_path / "recordings", ["anna", "ben"])
     write_corpus(tmp_path / "new", ["carl"], first_seed=9)
+    write_transcribed(tmp_path / "transcribed", ["anna", "ben"])
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     for language, code in BLOCK.findall(page.read_text("utf-8")):

@@ -76,7 +76,7 @@ def digest(path: Path) -> str:
 
 def require_regular(path: Path) -> None:
     """Opening a named pipe would wait for ever, and a device may never end."""
-    if path.exists() and not path.is_file():
+    if not os.path.isfile(path) and os.path.exists(path):
         raise InputError(f"{path}: this is a pipe, a device or a folder, not an ordinary file.")
 
 

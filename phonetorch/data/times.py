@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import median
 
 from phonetorch.core.errors import InputError, printable, setting
-from phonetorch.data.audio.decoding import header_of
+from phonetorch.data.audio.decoding import header_of, with_header
 from phonetorch.data.limits import LONGEST_NAME
 from phonetorch.data.records import Segment, Trace, Utterance
 from phonetorch.data.spelling import spelled
@@ -45,7 +45,8 @@ def fit_to_audio(
     _check_unit([segment for segment, _ in rows], duration, utterance)
 
     kept: dict[tuple[float, float, str], Segment] = {}
-    for (start, end, label, metadata), _ in rows:
+    for segment, _ in rows:
+        start, end, label, metadata = segment
         label = spelled(label)
         if start < 0 or end > duration:
             if end > duration + TOLERANCE and wanted(label):
@@ -59,18 +60,12 @@ def fit_to_audio(
         elif key in kept:
             repairs["Repeated segments are left out"] += 1
         else:
-            kept[key] = Segment(*key, metadata)
+            kept[key] = segment if start and key == segment[:3] else Segment(*key, metadata)
     order = sorted(kept)
     if overlaps := sum(a[1] > b[0] + ROUNDING for a, b in pairwise(order)):
         repairs["Segments overlap the next one, and are kept"] += overlaps
-    return replace(
-        utterance,
-        segments=tuple(map(kept.__getitem__, order)),
-        sample_rate=header.sample_rate,
-        duration=duration,
-        channels=header.channels,
-        trace=Trace(),
-    )
+    segments = tuple(map(kept.__getitem__, order))
+    return replace(with_header(utterance, header), segments=segments, trace=Trace())
 
 
 def clipped(start: float, end: float, duration: float) -> tuple[float, float]:

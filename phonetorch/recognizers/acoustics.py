@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from phonetorch.core.stage import Resizable
 from phonetorch.decoding.graphs import PAUSE, STATES
@@ -99,9 +100,26 @@ class Acoustics(Resizable):
         self.staying[:first] = STAYING_IN_PAUSE
 
     def maps_for(self, statistics: Statistics) -> Tensor:
-        """For each speaker, undo the regression of their frames on their states' means."""
-        means = torch.nn.functional.pad(self.means, (0, 1), value=1.0)
-        prior = SPEAKER_PRIOR * torch.eye(means.shape[1], dtype=means.dtype, device=means.device)
-        gram = (means.T * statistics.sums[:, None, :, -1]) @ means
-        regression = torch.linalg.solve(gram + prior, means.T @ statistics.sums + prior)
-        return torch.linalg.inv(regression)[..., :-1]
+        """Each speaker's likeliest affine map (constrained MLLR).
+
+        With one covariance it has a closed form: once both sides are whitened, the map shares its
+        singular vectors with the cross-covariance of frames and means.
+        """
+        means, covariance = self.means, torch.linalg.inv(self.precision)
+        # The prior is frames that the model itself might have made, evenly from all states.
+        imagined = pad(means, (0, 1), value=1.0)
+        weight = SPEAKER_PRIOR / len(means)
+        sums = statistics.sums + weight * imagined
+        scatter = statistics.scatter + weight * imagined.T @ imagined
+        scatter = scatter + SPEAKER_PRIOR * pad(covariance, (0, 1, 0, 1))
+        count = scatter[:, -1:, -1:]
+        centre, target = scatter[:, -1:, :-1] / count, sums[:, None, :, -1] @ means / count
+        spread = scatter[:, :-1, :-1] / count - centre.mT @ centre
+        cross = sums[..., :-1].mT @ means / count - centre.mT @ target
+
+        whitening = torch.linalg.inv(torch.linalg.cholesky(spread))
+        root = torch.linalg.cholesky(self.precision)
+        left, values, right = torch.linalg.svd(whitening @ cross @ root)
+        gains = (values + (values.square() + 4).sqrt()) / 2
+        linear = whitening.mT @ (left * gains[:, None]) @ right @ torch.linalg.inv(root)
+        return torch.cat([linear, target - centre @ linear], 1)

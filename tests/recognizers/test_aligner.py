@@ -240,6 +240,7 @@ def test_a_speakers_map_undoes_an_affine_change():
         torch.eye(3) + draw(3, 3) / 4
     ) + 1
     frames = torch.nn.functional.pad(changed, (0, 1), value=1.0)
+    model.precision = 100 * torch.eye(3).double()
     sums = torch.zeros(12, 4).double().index_add_(0, states, frames)
     [maps] = model.maps_for(Statistics(sums[None], (frames.T @ frames)[None]))
     torch.testing.assert_close(sums @ maps / sums[:, -1:], model.means, atol=0.01, rtol=0)
@@ -254,3 +255,14 @@ def test_pairing_makes_the_fewest_edits(seed):
     pairs = pair_units(*([(i, i + 1, x) for i, x in enumerate(own)] for own in (first, second)))
     edits = len(first) + len(second) - sum(1 + (first[i] == second[j]) for i, j in pairs)
     assert edits == edit_distance(first, second)
+
+
+def test_a_map_leaves_alone_a_direction_in_which_no_state_differs():
+    generator = torch.Generator().manual_seed(0)
+    model, draw = Acoustics(), lambda *shape: torch.randn(shape, generator=generator).double()
+    model.means, model.precision = draw(12, 3) * torch.tensor([3, 3, 1e-3]), torch.eye(3).double()
+    states = torch.arange(600_000) % 12
+    frames = torch.nn.functional.pad(model.means[states] + draw(len(states), 3), (0, 1), value=1.0)
+    sums = torch.zeros(12, 4).double().index_add_(0, states, frames)
+    [maps] = model.maps_for(Statistics(sums[None], (frames.T @ frames)[None]))
+    torch.testing.assert_close(maps.abs(), torch.eye(4, 3).double(), atol=0.02, rtol=0)

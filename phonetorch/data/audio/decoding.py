@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -94,9 +94,16 @@ def read_header(path: Path) -> Header:
 
 
 def header_of(utterance: Utterance) -> Header:
-    if utterance.samples is None:
-        return read_header(utterance.audio)
-    return Header(utterance.sample_rate, *utterance.samples.shape)
+    if utterance.samples is not None:
+        return Header(utterance.sample_rate, *utterance.samples.shape)
+    if rate := utterance.sample_rate:
+        return Header(rate, round(utterance.duration * rate), utterance.channels)
+    return read_header(utterance.audio)
+
+
+def with_header(utterance: Utterance, header: Header) -> Utterance:
+    rate, channels = header.sample_rate, header.channels
+    return replace(utterance, sample_rate=rate, duration=header.samples / rate, channels=channels)
 
 
 class Recording:

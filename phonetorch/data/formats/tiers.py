@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,9 +60,10 @@ def utterances(grid: TextGrid, path: Path, audio: Path, options: Options) -> lis
         t for n, t in enumerate(grid.tiers, 1) if n not in numbers and "phone" in t.name.lower()
     ]
     for number, tier, speaker, _ in chosen:
-        segments = [Segment(*item) for item in tier.items]
         if words.get(speaker, tier) is not tier:
-            segments = with_words(segments, [Segment(*item) for item in words[speaker].items])
+            segments = with_words(tier.items, words[speaker].items)
+        else:
+            segments = [Segment(*item) for item in tier.items]
         trace = Trace(tier.lines, extent, [UNTIMED] * tier.untimed + [UNREAD] * len(others))
         others = []
         origin = {"source": path, "tier": tier.name, "tier_number": number, "trace": trace}
@@ -243,15 +245,15 @@ def _named(grid: TextGrid, fits: Callable[[str], object]) -> list[Found]:
     return [found for rank, found in ranked if rank == best[found.tier.speaker]]
 
 
-def with_words(segments: list[Segment], words: list[Segment]) -> list[Segment]:
-    """Each segment with the word that is said at its middle."""
-    words = sorted(words, key=lambda word: word.start)
-    starts = [word.start for word in words]
-    metadata = [{"word": canonical(word.label)} for word in words]
+def with_words(items: Sequence[tuple], words: Sequence[tuple]) -> list[Segment]:
+    """Each (start, end, label) as a segment, with the word that is said at its middle."""
+    words = sorted(words, key=itemgetter(0))
+    starts = [word[0] for word in words]
+    metadata = [{"word": canonical(word[2])} for word in words]
     result = []
-    for start, end, label, _ in segments:
-        middle = (start + end) / 2
+    for item in items:
+        middle = (item[0] + item[1]) / 2
         i = bisect_right(starts, middle) - 1
-        inside = i >= 0 and middle <= words[i].end
-        result.append(Segment(start, end, label, metadata[i] if inside else {}))
+        inside = i >= 0 and middle <= words[i][1]
+        result.append(Segment(item[0], item[1], item[2], metadata[i] if inside else {}))
     return result

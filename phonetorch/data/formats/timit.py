@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from phonetorch.core.errors import InputError
-from phonetorch.data.audio.decoding import Header, read_header
+from phonetorch.data.audio.decoding import Header, read_header, with_header
 from phonetorch.data.formats.lines import (
     EXTRA_TEXT,
     companion,
@@ -38,7 +38,8 @@ def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
     if words := companion(path, ".wrd"):
         word_rows = timed_rows(words, read_lines(words, options))
         segments = with_words(segments, _segments(word_rows, rate))
-    return [utterance_of(path, audio, segments, [n for n, _ in lines], repairs)]
+    utterance = utterance_of(path, audio, segments, [n for n, _ in lines], repairs)
+    return [with_header(utterance, header)]
 
 
 def _segments(rows: list[tuple[float, float, list[str]]], rate: int) -> list[Segment]:

@@ -12,7 +12,7 @@ from phonetorch.data.options import Options
 NEEDED = (
     "Each recording needs its segments' times in a file of the same name (TextGrid, .eaf, .phn, "
     ".lab or Audacity .txt), a .mlf or .ctm file, or a table with audio,start,end,label. "
-    "phonetorch does not find boundaries: mark them in Praat or run a forced aligner."
+    "Mark them in Praat or, given transcripts, find them with phonetorch align."
 )
 UNREAD_AUDIO = {".aac", ".amr", ".avi", ".mkv", ".mpg", ".pcm", ".raw", ".webm", ".wma", ".wmv"}
 # Words alone, and the files of other tools.
