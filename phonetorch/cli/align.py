@@ -2,19 +2,19 @@
 
 import logging
 import os
+import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from phonetorch import artifact
-from phonetorch.classifiers.checks import check_band
 from phonetorch.core import files
 from phonetorch.core.errors import InputError, counted, printable, refuse, setting
 from phonetorch.data.corpus import absolute, audio_faults, scan_corpus
 from phonetorch.data.download import cache_folder
 from phonetorch.data.options import Options
-from phonetorch.data.records import Corpus
+from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.scripts import Script
 from phonetorch.experiment import aligning
 from phonetorch.experiment import data as data_settings
@@ -24,14 +24,18 @@ from phonetorch.experiment.overrides import typed_settings
 from phonetorch.features.store import FeatureStore
 from phonetorch.ops.device import choose_device
 from phonetorch.recognizers import Aligner, Alignment
+from phonetorch.recognizers.aligner import spellings
+from phonetorch.recognizers.phone_set import PhoneSet
 from phonetorch.reporting import alignments
 
 GROUPS = ("data", "features", "aligner", "sample_rate")
 SHOWN_FAILURES = 5
+FEW_SECONDS = 60
 
 log = logging.getLogger("phonetorch")
 # A recording, if it is known which, and why it could not be aligned.
 Failures = list[tuple[str, str]]
+Said = list[tuple[Utterance, Script]]
 
 
 def run(options: Namespace) -> None:
@@ -46,50 +50,85 @@ def run(options: Namespace) -> None:
     reading = data_settings.reading(data | {"purpose": "predict"})
     reading["transcripts"] = True
     corpus, failures = _transcribed(scan_corpus(data["root"], **reading))
-    if any(path.is_relative_to(out) for path in corpus.files if path.suffix.lower() == ".textgrid"):
-        raise InputError(f"{out} holds the corpus's own TextGrids. Choose another --out folder.")
+    if any(path.is_relative_to(out) for path in corpus.files):
+        raise InputError(f"{out} holds the corpus's own files. Choose another --out folder.")
     sources = aligning.lexicon_sources(data, corpus, saved.usual_lexicon if saved else ())
     aligner = saved or _design(given, corpus).to(choose_device(options.device))
-    corpus, store = _heard(corpus, aligner, cache, failures)
     scripts, lexicon = aligning.read_scripts(corpus, sources, data, cache.folder)
+    said = list(zip(corpus.utterances, scripts, strict=True))
+    allowed = data_settings.applying(data).narrow_band
+    said = _without(said, [_objection(saved, *each, allowed) for each in said], failures)
+    said, store = _heard(corpus, said, aligner, cache, failures)
+    scripts, fingerprint = [script for _, script in said], None
 
     if saved:
-        allowed = data_settings.applying(data).narrow_band
-        check_band(corpus.utterances, saved.provenance["band"], False, allowed)
         found = saved(saved.listen(store, range(len(scripts)), scripts))
     else:
         fingerprint = _fingerprint(aligner, store, scripts)
-        found = _learn(aligner, corpus, store, scripts, cache.checkpoints(fingerprint), sources)
+        corpus, kept = (
+            replace(corpus, utterances=tuple(store.utterances)),
+            aligning.lasting(sources, data),
+        )
+        found = _learn(aligner, corpus, store, scripts, cache.checkpoints(fingerprint), kept)
 
-    aligned = list(zip(corpus.utterances, found, strict=True))
+    aligned = list(zip(store.utterances, found, strict=True))
     root = corpus.root if corpus.root.is_dir() else corpus.root.parent
     texts = alignments.label_files(aligned, root, Options(**reading), options.eaf)
     grids = sum(name.suffix == ".TextGrid" for name in texts)
     if lexicon.unknown:
         texts[Path(alignments.UNKNOWN_WORDS)] = alignments.unknown_words(lexicon, scripts)
-    texts[Path(alignments.REVIEW)] = alignments.review(aligned, failures)
-    failures += [
-        (str(u.audio), f"{u.short_name}: {x.problem}")
-        for u, own in aligned
-        for x in own
-        if x.problem
-    ]
+    texts[Path(alignments.REVIEW)], table = (
+        alignments.review(aligned, failures),
+        alignments.table(aligned),
+    )
+    passages = [(u, passage) for u, own in aligned for passage in own]
+    failures += [("", f"{u.short_name}: {x.problem}") for u, x in passages if x.problem]
     if not grids:
-        refuse([f"{problem.rstrip('.')}." for _, problem in failures])
+        _give_up(failures)
     files.write_new(out, texts)
     if not saved:
         artifact.save(aligner, out)
-        cache.forget_checkpoints(fingerprint)
     # This one comes last, and so marks the folder as finished.
-    files.write_new(out, {Path(alignments.TABLE): alignments.table(aligned)})
-    _conclude(out, grids, failures, sources if lexicon.unknown else [])
+    files.write_new(out, {Path(alignments.TABLE): table})
+    if fingerprint:
+        cache.forget_checkpoints(fingerprint)
+    doubtful = sum(passage.doubtful and not passage.problem for _, passage in passages)
+    _conclude(out, grids, doubtful, failures, sources if lexicon.unknown else [])
 
 
 def _check_folder(out: Path, learning: bool) -> None:
     """Refuse before the work what would be refused after it."""
-    for name in [alignments.TABLE] + [artifact.FILE_NAME] * learning:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    # A model beside the list to review is that of an interrupted command, if the list is the same.
+    foreign = learning and not (out / alignments.REVIEW).exists()
+    for name in [alignments.TABLE] + [artifact.FILE_NAME] * foreign:
         if os.path.lexists(out / name):
             raise InputError(f"{out / name} would be overwritten. Choose another --out folder.")
+
+
+def _give_up(failures: Failures) -> None:
+    refuse([f"{problem.rstrip('.')}." for _, problem in failures])
+
+
+def _without(said: Said, problems: list[str], failures: Failures) -> Said:
+    """Those that have no problem. One bad file stops no other."""
+    failures += [(str(u.audio), x) for (u, _), x in zip(said, problems, strict=True) if x]
+    if all(problems):
+        _give_up(failures)
+    return [each for each, problem in zip(said, problems, strict=True) if not problem]
+
+
+def _objection(saved: Aligner | None, u: Utterance, script: Script, narrow_band: bool) -> str:
+    if not any(turn.words for turn in script):
+        return f"{u.short_name}: its transcript is empty"
+    try:
+        if saved:
+            saved.check_band(u, narrow_band)
+            PhoneSet(saved.phones).require(spellings([script]))
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _saved(options: Namespace, given: dict[str, dict[str, Any]]) -> Aligner:
@@ -110,8 +149,8 @@ def _design(given: dict[str, dict[str, Any]], corpus: Corpus) -> Aligner:
 
 
 def _transcribed(corpus: Corpus) -> tuple[Corpus, Failures]:
-    """The utterances that say something. One bad file stops no other."""
-    failures = [("", problem) for problem in corpus.problems]
+    """The utterances that say something."""
+    failures = [(re.split(r": |, line ", problem)[0], problem) for problem in corpus.problems]
     said = [
         u for u in corpus.utterances if u.segments or any(t.label.strip() for t in u.transcript)
     ]
@@ -125,28 +164,26 @@ def _transcribed(corpus: Corpus) -> tuple[Corpus, Failures]:
             "the same name."
         )
     if not said:
-        refuse([f"{problem.rstrip('.')}." for _, problem in failures])
+        _give_up(failures)
     corpus = replace(corpus, utterances=tuple(said))
     data_settings.announce(corpus, transcripts=True)
     return corpus, failures
 
 
 def _heard(
-    corpus: Corpus, aligner: Aligner, cache: Cache, failures: Failures
-) -> tuple[Corpus, FeatureStore]:
-    """The corpus less its damaged recordings, which only decoding shows, and its features."""
-    sounds = [(files.digest(u.audio), u.channel) for u in corpus.utterances]
-    store = FeatureStore(corpus.utterances, cache.bound_to(digest(sounds)))
+    corpus: Corpus, said: Said, aligner: Aligner, cache: Cache, failures: Failures
+) -> tuple[Said, FeatureStore]:
+    """Those less the damaged recordings, which only decoding shows, and their features."""
+    utterances = tuple(u for u, _ in said)
+    sounds = [(files.digest(u.audio), u.channel) for u in utterances]
+    store = FeatureStore(utterances, cache.bound_to(digest(sounds)))
     try:
         store.extracted(aligner.cues.bands)
     except InputError:
-        faults = list(zip(corpus.utterances, audio_faults(corpus), strict=True))
-        sound = tuple(u for u, fault in faults if not fault)
-        if len(sound) in (0, len(faults)):
+        if not any(faults := audio_faults(replace(corpus, utterances=utterances))):
             raise
-        failures += [(str(u.audio), fault) for u, fault in faults if fault]
-        return _heard(replace(corpus, utterances=sound), aligner, cache, failures)
-    return corpus, store
+        return _heard(corpus, _without(said, faults, failures), aligner, cache, failures)
+    return said, store
 
 
 def _fingerprint(aligner: Aligner, store: FeatureStore, scripts: list[Script]) -> str:
@@ -166,6 +203,12 @@ def _learn(
     from phonetorch.training.context import FitContext
 
     everyone, context = range(len(scripts)), FitContext(checkpoints=checkpoints)
+    if (seconds := sum(turn.end - turn.start for own in scripts for turn in own)) < FEW_SECONDS:
+        log.info(
+            "  %.0f s of speech are too few to learn from well, and review.csv will flatter them. "
+            "Add recordings, or apply a model of the language with --run.",
+            seconds,
+        )
     speech, taught = fit_aligner(aligner, store, everyone, scripts, context)
     if marked := sum(bool(u.segments) for u in corpus.utterances) * aligner.boundaries:
         log.info(
@@ -178,9 +221,11 @@ def _learn(
     return found
 
 
-def _conclude(out: Path, grids: int, failures: Failures, lacking: list[str]) -> None:
+def _conclude(out: Path, grids: int, doubtful: int, failures: Failures, lacking: list[str]) -> None:
     print(f"Wrote {counted(grids, 'TextGrid')} and {alignments.TABLE} to {out}")
     print(f"{alignments.REVIEW} starts with the passages whose transcripts fit worst.")
+    if doubtful:
+        print(f"Those of {counted(doubtful, 'passage')} seem not to match the sound.")
     if failures:
         print(f"Not aligned ({len(failures):,}), and listed there too:")
         print(*(f"  {printable(problem)}" for _, problem in failures[:SHOWN_FAILURES]), sep="\n")

@@ -116,7 +116,7 @@ class Lexicon:
         """From the listed words that it is made of. Empty if there are none."""
         if len(word) > LONGEST_GUESS:
             return []
-        if len(parts := re.findall(r"\d+|[^\d-]+", word)) > 1:
+        if len(parts := re.findall(r"\d+|[^\d.,:-]+", word)) > 1:
             return _joined(list(self._pronounce_part(part)) for part in parts)
         if found := self._listed("".join(_bare(word))):
             return found

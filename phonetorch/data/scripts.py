@@ -62,5 +62,4 @@ def _words(phones: list[Segment]) -> Iterator[str]:
     """A tier's word gives all its phones one metadata, which tells it from a repetition."""
     tiered = any(a.metadata is b.metadata for a, b in pairwise(phones))
     for _, own in groupby(phones, lambda s: id(s.metadata) if tiered else s.metadata.get("word")):
-        if (word := next(own).metadata.get("word", "")).lower() not in PAUSES:
-            yield word
+        yield next(own).metadata.get("word", "")

@@ -24,7 +24,9 @@ def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -
         encoding: That of `data.encoding`. None is UTF-8, for a file that the setting leaves out.
     """
     require_regular(path)
-    codec = webencodings.Encoding(encoding or "utf-8", codecs.lookup(encoding or "utf-8"))
+    info = codecs.lookup(encoding or "utf-8")
+    # As on the web, Latin-1 means Windows' superset of it, which has the curly quotes.
+    codec = "cp1252" if info.name == "iso8859-1" else webencodings.Encoding(info.name, info)
     try:
         if (size := path.stat().st_size) > MAX_LABEL_FILE_BYTES:
             raise InputError(f"{path}: a label file may hold 500 MB at most. Split it.")

@@ -12,6 +12,8 @@ STATES = 3
 # The phone whose number this is.
 PAUSE = 0
 START, NO_WORD = -1, -1
+# How many words a path may skip at once, and the weight of doing so.
+SKIPS, SKIPPING = (1, 3, 9, 27), 1e-12
 UNREACHABLE = 2**30
 
 # Each pronunciation of a word, as the numbers of its phones.
@@ -43,16 +45,20 @@ class PhoneGraph:
         return [(unit, 1.0)]
 
     @classmethod
-    def of_words(cls, words: Sequence[Pronunciations], pause: float, ends: bool = True) -> Self:
+    def of_words(cls, words: Sequence[Pronunciations], pause: float, skips: bool = False) -> Self:
         """Any pronunciation of each word in turn, with optional pauses around them.
 
         Args:
             pause: The weight of a pause between two words.
-            ends: Whether a path must reach the last word. If not, it may stop anywhere.
+            skips: Whether a path may skip words, at a price.
         """
         graph, last, nowhere = cls(), [(START, 1.0)], (NO_WORD, 0, 0)
+        pauses: list[int] = []
         for word, pronunciations in enumerate(words):
-            last += graph.add(PAUSE, nowhere, [(unit, pause if word else 1.0) for unit, _ in last])
+            after = [(unit, pause if word else 1.0) for unit, _ in last]
+            after += [(pauses[-size], SKIPPING) for size in SKIPS * skips if size <= word]
+            pauses.append(len(graph.phones))
+            last += graph.add(PAUSE, nowhere, after)
             before, last = last, []
             for variant, phones in enumerate(pronunciations):
                 own = before
@@ -61,7 +67,11 @@ class PhoneGraph:
                 last += own
         last += graph.add(PAUSE, nowhere, last)
         graph.finals = [unit for unit, _ in last if unit != START]
-        return graph if ends else replace(graph, finals=list(range(len(graph.phones))))
+        return graph
+
+    def open_ended(self) -> Self:
+        """The same, but a path may stop anywhere."""
+        return replace(self, finals=list(range(len(self.phones))))
 
     def path(self, units: Sequence[int]) -> Self:
         """The graph that has only these units, in a row."""

@@ -35,6 +35,11 @@ def lexicon_sources(
     )
 
 
+def lasting(sources: list[str], data: Mapping[str, Any]) -> list[str]:
+    """What a saved model keeps. That this corpus had labelled phones says nothing of the next."""
+    return [] if sources == [PHONES] and not data.get("lexicon") else sources
+
+
 def read_scripts(
     corpus: Corpus, sources: Sequence[str], data: Mapping[str, Any], cache: Path
 ) -> tuple[list[Script], Lexicon]:

@@ -29,7 +29,8 @@ def pair_units(reference: Timed, hypothesis: Timed) -> list[tuple[int, int]]:
     centres = np.searchsorted(times[:, 0], [unit[0] for unit in reference])
     firsts, steps = (np.maximum.accumulate(centres) - REACH).clip(min=0), []
     stops = (np.maximum.accumulate(centres) + REACH).clip(max=len(hypothesis))
-    stops[-1] = len(hypothesis)
+    # Across a gap in the reference, each row must still reach its neighbours.
+    firsts, stops = np.r_[0, firsts[:-1]], np.r_[stops[1:], len(hypothesis)]
     cost = np.arange(len(hypothesis) + 1.0)
     for (start, end, label, *_), first, stop in zip(reference, firsts, stops, strict=True):
         apart = np.abs(times[first:stop] - (start, end)).sum(1).clip(max=1)

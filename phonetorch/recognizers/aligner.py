@@ -1,15 +1,18 @@
 """The aligner: from recordings and what they say to where they say it."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import field, replace
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from phonetorch.classifiers.checks import check_band
 from phonetorch.core.errors import InputError
 from phonetorch.core.progress import progress
 from phonetorch.core.settings import Count, Rate
@@ -18,7 +21,7 @@ from phonetorch.data.audio.copies import Heard
 from phonetorch.data.download import downloads_folder
 from phonetorch.data.given import utterance_of
 from phonetorch.data.lexicons import Lexicon, source_names
-from phonetorch.data.records import whole_turn
+from phonetorch.data.records import Utterance, whole_turn
 from phonetorch.data.scripts import Script, scripts_of
 from phonetorch.decoding.graphs import STATES
 from phonetorch.features.base import FrontEnd
@@ -28,7 +31,7 @@ from phonetorch.recognizers.acoustics import Acoustics
 from phonetorch.recognizers.boundaries import Alignment, place
 from phonetorch.recognizers.cues import Cues
 from phonetorch.recognizers.cutting import cut, is_long
-from phonetorch.recognizers.expectation import expect
+from phonetorch.recognizers.expectation import expect, least_usual
 from phonetorch.recognizers.passages import Passage, Speech, in_parallel
 from phonetorch.recognizers.phone_set import PhoneSet
 
@@ -73,6 +76,9 @@ class Aligner(Stage):
         encoders = [f"the encoder {source.name} at revision {source.revision}"] if source else []
         return [f"audio of {self.sample_rate} Hz or more", *encoders]
 
+    def check_band(self, utterance: Utterance, allowed: bool) -> None:
+        check_band([utterance], self.provenance.get("band", self.sample_rate / 2), False, allowed)
+
     def listen(
         self, store: FeatureStore, numbers: Sequence[int], scripts: Sequence[Script]
     ) -> Speech:
@@ -88,26 +94,38 @@ class Aligner(Stage):
     @torch.no_grad()
     def forward(self, speech: Speech) -> list[list[Alignment]]:
         """Each recording's passages in order. The model first adapts to each speaker."""
-        model, maps = self.acoustics, speech.plain_maps()
-        short = [turn for turn in speech.turns if not is_long(turn)]
-        long = [turn for turn in speech.turns if is_long(turn)]
         with exact_float32():
-            passages = short + cut(speech, long, model, maps)
-            blocks = speech.blocks([p for p in passages if not problem_of(p, speech)])
-            with progress("Aligning", (ADAPTING_ROUNDS + 1) * len(blocks)) as show:
-                for done in range(1, ADAPTING_ROUNDS + 1):
-                    maps = model.maps_for(expect(speech, blocks, model, maps)[0])
-                    show(done * len(blocks))
-                work = partial(place, model=model, maps=maps, shifts=self.shifts.cpu().numpy())
-                placed = list(in_parallel(work, blocks))
-        results: list[list[Alignment]] = [[] for _ in speech.frames]
-        for block, alignments in zip(blocks, placed, strict=True):
-            for passage, alignment in zip(block.passages, alignments, strict=True):
-                results[passage.recording].append(alignment)
-        for p in passages:
-            if problem := problem_of(p, speech):
-                results[p.recording].append(Alignment(p.start, p.end, problem=problem))
-        return [sorted(own, key=lambda alignment: alignment.start) for own in results]
+            found = self._align(speech, speech.turns)
+            # Allowing for gaps in a transcript costs accuracy, so it waits for a sign of one.
+            long = [turn for turn in speech.turns if is_long(turn)]
+            troubled = [turn for turn in long if any(x.doubtful for x in found[turn.turn])]
+            again = self._align(speech, [replace(turn, loose=True) for turn in troubled])
+        for number, parts in again.items():
+            found[number] = max(found[number], parts, key=_sure_phones)
+        return [[x for turn in own for x in found[turn.turn]] for own in speech.turns_of]
+
+    def _align(self, speech: Speech, turns: list[Passage]) -> dict[int, list[Alignment]]:
+        """Each turn's passages in order, by the turn's number."""
+        model, maps, least_fit = self.acoustics, speech.plain_maps(), -math.inf
+        passages = [turn for turn in turns if not is_long(turn)]
+        passages += cut(speech, list(filter(is_long, turns)), model, maps)
+        problems = [(passage, problem_of(passage, speech)) for passage in passages]
+        blocks = speech.blocks([passage for passage, problem in problems if not problem])
+        with progress("Aligning", ADAPTING_ROUNDS + 1) as show:
+            for done in range(1, ADAPTING_ROUNDS + 1 if blocks else 0):
+                statistics, fits = expect(speech, blocks, model, maps, least_fit=least_fit)
+                maps, least_fit = model.maps_for(statistics), least_usual(fits)
+                show(done)
+            work = partial(place, model=model, maps=maps, shifts=self.shifts.cpu().numpy())
+            placed = chain.from_iterable(in_parallel(work, blocks))
+            results = list(
+                zip((p for block in blocks for p in block.passages), placed, strict=True)
+            )
+        results += [(p, Alignment(p.start, p.end, problem=why)) for p, why in problems if why]
+        found: dict[int, list[Alignment]] = {turn.turn: [] for turn in turns}
+        for passage, alignment in sorted(results, key=lambda result: result[0].first):
+            found[passage.turn].append(alignment)
+        return found
 
     def align(
         self,
@@ -116,6 +134,7 @@ class Aligner(Stage):
         lexicon: str | os.PathLike[str] | Sequence[str] | None = None,
         sample_rate: int | None = None,
         channel: int | None = None,
+        narrow_band: bool = False,
     ) -> Alignment:
         """Find the times of a transcript's words and phones in one recording.
 
@@ -123,6 +142,7 @@ class Aligner(Stage):
             audio: A file's path, or an array or tensor with its `sample_rate`.
             lexicon: As `data.lexicon`. By default the one that the model was trained with.
             channel: From 1, or 0 for the mix.
+            narrow_band: Whether to take audio that lacks over a third of the model's band.
         """
         if not self.phones:
             raise InputError("This aligner is not fitted: call phonetorch.fit.")
@@ -131,6 +151,7 @@ class Aligner(Stage):
         utterance = replace(
             utterance_of(audio, [], channel, sample_rate)[0], transcript=whole_turn(text)
         )
+        self.check_band(utterance, narrow_band)
         scripts = scripts_of([utterance], self._lexicon(lexicon))
         [parts] = self(self.listen(FeatureStore([utterance]), [0], scripts))
         if problem := next((part.problem for part in parts if part.problem), ""):
@@ -147,9 +168,14 @@ class Aligner(Stage):
     def _lexicon(self, given: Any) -> Lexicon:
         if not (sources := source_names(given or self.usual_lexicon)):
             raise InputError("This model does not name its dictionary. Give lexicon=FILE.")
-        if getattr(self, "_sources", None) != sources:
-            self._opened, self._sources = Lexicon(sources, downloads_folder()), sources
+        key = [(x, os.path.isfile(x) and os.stat(x).st_mtime_ns) for x in sources]
+        if getattr(self, "_key", None) != key:
+            self._opened, self._key = Lexicon(sources, downloads_folder()), key
         return self._opened
+
+
+def _sure_phones(parts: list[Alignment]) -> int:
+    return sum(len(part.phones) for part in parts if not part.doubtful)
 
 
 def spellings(scripts: Sequence[Script]) -> Counter[str]:
@@ -163,10 +189,12 @@ def spellings(scripts: Sequence[Script]) -> Counter[str]:
 
 
 def problem_of(passage: Passage, speech: Speech) -> str:
+    if passage.end <= passage.start:
+        return f"the turn at {passage.start:g} s has no length, or lies past the audio's end"
     if not passage.fits:
-        seconds = max(passage.end - passage.start, 0)
+        seconds = passage.end - passage.start
         phones = passage.least_frames // STATES if passage.words else 0
         return f"{phones:,} phones do not fit into {seconds:.2f} s, since each takes 30 ms"
     if passage.words and not speech.loud[passage.recording][passage.first : passage.stop].any():
-        return "the recording is silent here"
+        return "the recording is silent here, or steady noise"
     return ""

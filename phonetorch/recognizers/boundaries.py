@@ -12,13 +12,15 @@ from phonetorch.data.records import Segment
 from phonetorch.decoding.graphs import NO_WORD, PAUSE, STATES, Graphs, PhoneGraph
 from phonetorch.decoding.search import search
 from phonetorch.recognizers.acoustics import Acoustics
-from phonetorch.recognizers.expectation import ACOUSTIC_SCALE, fit_of, scores_of
+from phonetorch.recognizers.expectation import ACOUSTIC_SCALE, fit_of, lenient, scores_of
 from phonetorch.recognizers.passages import Block, Passage
 from phonetorch.recognizers.phone_set import NOISE
 
 # With this scale, a boundary's posterior is about as wide as its error.
 BOUNDARY_SCALE = 0.1
 CONFIDENCE_SCALE = 0.5
+# A passage whose mismatch is above this probably has a wrong transcript.
+DOUBTFUL = 4.0
 # Boundaries are rounded to this many decimals, and no phone is shifted to less than 10 ms.
 DECIMALS, SHORTEST = 4, 0.01
 
@@ -39,6 +41,10 @@ class Alignment:
     mismatch: float = 0.0
     problem: str = ""
 
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.problem) or self.mismatch > DOUBTFUL
+
 
 def place(block: Block, model: Acoustics, maps: Tensor, shifts: np.ndarray) -> list[Alignment]:
     """The best path picks the pronunciations and pauses. Each boundary is then its posterior mean.
@@ -51,12 +57,14 @@ def place(block: Block, model: Acoustics, maps: Tensor, shifts: np.ndarray) -> l
         scores_of(block, block.gather(speech.frames), model, maps),
         block.gather(speech.bonus),
     )
-    best = search(block.graphs.timed(model.staying), ACOUSTIC_SCALE * scores, offsets, bonus, True)
+    searched = lenient(block, scores)
+    graphs = block.graphs.timed(model.staying)
+    best = search(graphs, ACOUSTIC_SCALE * searched, offsets, bonus, best=True)
     paths = np.split(best.path.cpu().numpy() // STATES, offsets[1:-1].tolist())
     chosen = [g.path(np.unique(p).tolist()) for g, p in zip(block.phone_graphs, paths, strict=True)]
     graphs = Graphs.of(chosen, offsets.device).timed(model.staying)
     lengths = (
-        search(graphs, BOUNDARY_SCALE * scores, offsets, bonus).durations.view(-1, STATES).sum(1)
+        search(graphs, BOUNDARY_SCALE * searched, offsets, bonus).durations.view(-1, STATES).sum(1)
     )
 
     emissions = best.occupancy.argmax(1, keepdim=True)

@@ -22,11 +22,11 @@ FLOOR = 6.0
 # Frames on each side between which the change is measured.
 CHANGE_FRAMES = 2
 # Speech is above this point between a recording's quiet and its loud level,
-LOUD_POINT, LEVELS = 0.35, (0.03, 0.95)
+LOUD_POINT, LEVELS = 0.35, (0.03, 0.95, 0.998)
 # measured over this many frames. A lull of fewer frames than the second is no pause.
 LEVEL_FRAMES, LULL_FRAMES = 5, 21
 # A recording whose level varies by fewer nats than this is silence or steady noise.
-STEADY = 1.0
+STEADY, BELOW_PEAK, LOW_BANDS = 1.2, 2.5, 15
 MOST_COMPONENTS = 16
 MOST_SAMPLED_FRAMES = 50_000
 
@@ -79,7 +79,7 @@ class Cues(Resizable):
 
     def _hear(self, bands: Tensor) -> Heard:
         power, count = bands.exp(), len(bands)
-        speech = _speech(power.sum(1).log_())
+        speech = _speech(power)
         cepstra = power.add_(power.mean(0) * math.exp(-FLOOR)).log_() @ self.dct
         padded = pad(cepstra.T, (CHANGE_FRAMES, CHANGE_FRAMES), "replicate").T
         slopes = padded[CHANGE_FRAMES + 1 :][:count] - padded[CHANGE_FRAMES - 1 :][:count]
@@ -94,10 +94,16 @@ def _recordings(store: FeatureStore, front_end: FrontEnd, numbers: Sequence[int]
     return [recordings[number] for number in numbers]
 
 
-def _speech(level: Tensor) -> Tensor:
-    quiet, loud = level.sort()[0][[int(share * len(level)) for share in LEVELS]]
-    smooth = avg_pool1d(pad(level[None], [LEVEL_FRAMES // 2] * 2, "replicate"), LEVEL_FRAMES, 1)
-    marked = ((smooth > quiet + LOUD_POINT * (loud - quiet)) & (loud - quiet > STEADY)).float()
+def _speech(power: Tensor) -> Tensor:
+    levels = torch.stack([power.sum(1), power[:, :LOW_BANDS].sum(1)]).log_()
+    smooth = avg_pool1d(pad(levels, [LEVEL_FRAMES // 2] * 2, "replicate"), LEVEL_FRAMES, 1)
+    quiet, loud, peak = smooth.sort()[0][:, [int(share * len(power)) for share in LEVELS]].T
+    # Where little is said, even the loud level is that of a pause.
+    loud = loud.maximum(peak - BELOW_PEAK)
+    threshold, varying = torch.lerp(quiet, loud, LOUD_POINT)[:, None], peak - quiet > STEADY
+    # Hiss can hide speech from all but the low bands.
+    whole, low = (smooth > threshold) & varying[:, None]
+    marked = whole.where(varying[0], low)[None].float()
     reach = LULL_FRAMES // 2
     widened = max_pool1d(pad(marked, (2 * reach, 2 * reach)), LULL_FRAMES, 1)
     return max_pool1d(-widened, LULL_FRAMES, 1)[0] < 0

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from phonetorch.decoding.graphs import PAUSE, STATES
 from phonetorch.decoding.search import search
-from phonetorch.recognizers.acoustics import Acoustics, Statistics
+from phonetorch.recognizers.acoustics import LEAST_PAUSE_SCORE, Acoustics, Statistics
 from phonetorch.recognizers.passages import Block, Speech, in_parallel
 from phonetorch.recognizers.phone_set import NOISE
 
@@ -15,10 +15,24 @@ from phonetorch.recognizers.phone_set import NOISE
 ACOUSTIC_SCALE = 0.2
 # A passage's fit is drawn towards a usual one, as if by this many frames.
 FIT_PRIOR, USUAL_FIT = 30.0, -2.5
+# In nats a frame: between the fit of the right words and that of wrong ones.
+UNTRANSCRIBED_SCORE = -5.0
+# In typical deviations from the median, and in nats.
+OUTLYING, MARGIN = 4.0, 0.3
 
 
 def scores_of(block: Block, frames: Tensor, model: Acoustics, maps: Tensor) -> Tensor:
     return torch.cat([model(frames[own], maps[speaker]) for speaker, own in block.speakers])
+
+
+def lenient(block: Block, scores: Tensor) -> Tensor:
+    """In loose passages, speech passes as a pause sooner than as the wrong words."""
+    if not any(loose := [passage.loose for passage in block.passages]):
+        return scores
+    scores, pause = scores.clone(), scores[:, STATES * PAUSE]
+    where = block.by_frame(block.offsets.new_tensor(loose) > 0)
+    scores[:, STATES * PAUSE] = pause.clamp(min=UNTRANSCRIBED_SCORE).where(where, pause)
+    return scores
 
 
 def expect(
@@ -34,16 +48,23 @@ def expect(
     def occupancy_of(block: Block, frames: Tensor) -> tuple[Tensor, Tensor]:
         scores, bonus = scores_of(block, frames, model, maps), block.gather(speech.bonus)
         graphs = block.graphs.timed(model.staying)
-        occupancy = search(graphs, scale * scores, block.offsets, bonus).occupancy
+        occupancy = search(graphs, scale * lenient(block, scores), block.offsets, bonus).occupancy
         fits = fit_of(
             block, (occupancy * scores.nan_to_num_()).sum(1), occupancy[:, STATES * PAUSE]
         )
-        trusted = (fits >= least_fit).repeat_interleave(
-            block.offsets.diff(), output_size=len(frames)
-        )
-        return occupancy.mul_(trusted[:, None]), fits
+        # Speech that has only passed as a pause is none to learn from.
+        occupancy[:, STATES * PAUSE] *= scores[:, STATES * PAUSE] > LEAST_PAUSE_SCORE
+        if any(passage.loose for passage in block.passages):
+            occupancy[:, STATES * PAUSE] *= ~block.gather(speech.loud)
+        return occupancy.mul_(block.by_frame(fits >= least_fit)[:, None]), fits
 
     return accumulate(speech, blocks, occupancy_of)
+
+
+def least_usual(fits: Tensor) -> float:
+    """The fit below which a passage is an outlier, and teaches nothing."""
+    middle = fits.median()
+    return float(middle - OUTLYING * (fits - middle).abs().median() - MARGIN)
 
 
 def fit_of(block: Block, scores: Tensor, pausing: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Training from transcripts alone, and from such boundaries as there are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from phonetorch.data.records import Segment
 from phonetorch.decoding.graphs import PAUSE, STATES
 from phonetorch.recognizers.acoustics import Acoustics, Statistics
 from phonetorch.recognizers.aligner import problem_of
-from phonetorch.recognizers.cutting import cut, is_long
-from phonetorch.recognizers.expectation import ACOUSTIC_SCALE, accumulate, expect
+from phonetorch.recognizers.cutting import LONGEST_PASSAGE, cut, is_long
+from phonetorch.recognizers.expectation import ACOUSTIC_SCALE, accumulate, expect, least_usual
 from phonetorch.recognizers.passages import Block, Passage, Speech
 from phonetorch.recognizers.phone_set import NOISE
 from phonetorch.recognizers.seeds import seed_model
@@ -24,8 +25,6 @@ UNTYING, ADAPTING, WARMING = 0.4, 0.55, 0.65
 FIRST_SCALE = 0.05
 # Long recordings are cut anew after this many rounds.
 ROUNDS_BETWEEN_CUTS = 2
-# A passage whose fit is this many typical deviations below the median teaches nothing.
-OUTLYING, MARGIN = 4.0, 0.3
 
 
 class FlatStart:
@@ -41,18 +40,25 @@ class FlatStart:
     ) -> None:
         self.model, self.speech, self.tokens = model, speech, tokens
         turns = [turn for turn in speech.turns if turn.words and not problem_of(turn, speech)]
-        known = speech.blocks([turn for turn in turns if turn.recording in given])
+        known = speech.blocks(
+            [
+                replace(turn, first=first, stop=min(first + LONGEST_PASSAGE, turn.stop))
+                for turn in turns
+                for first in range(turn.first, turn.stop, LONGEST_PASSAGE)
+                if turn.recording in given
+            ]
+        )
         self.known = accumulate(speech, known, lambda block, _: _marked(block, given))[0]
         self.long = [turn for turn in turns if turn.recording not in given and is_long(turn)]
         short = [turn for turn in turns if turn.recording not in given and not is_long(turn)]
         self.short_blocks = speech.blocks(short)
         self.long_blocks: list[Block] = []
-        self.state: dict[str, Any] = {"maps": speech.plain_maps(), "least_fit": -np.inf}
+        self.state: dict[str, Any] = {"maps": speech.plain_maps(), "least_fit": -np.inf, "cuts": []}
 
     def begin(self, phones: Sequence[str]) -> None:
         """Split each passage's speech evenly among its phones."""
         if self.long:
-            self._cut(seed_model(phones, self.speech, self.tokens))
+            self._cut(seed_model(phones, self.speech, self.tokens), loose=False)
         blocks = self.short_blocks + self.long_blocks
         statistics = accumulate(self.speech, blocks, lambda block, _: _even(block))[0]
         self._update(statistics, tied=True, adapting=False)
@@ -60,8 +66,9 @@ class FlatStart:
     def step(self, number: int, rounds: int) -> float:
         """Round `number`, from 0. Returns the passages' mean fit."""
         model, done = self.model, (number + 1) / rounds
-        if self.long and (not self.long_blocks or number % ROUNDS_BETWEEN_CUTS == 1):
-            self._cut(model)
+        if self.long and number % ROUNDS_BETWEEN_CUTS == 1:
+            # A young model fits the right words too badly to tell what the transcript lacks.
+            self._cut(model, loose=done >= WARMING)
         scale = FIRST_SCALE + (ACOUSTIC_SCALE - FIRST_SCALE) * min(number / rounds / WARMING, 1)
         blocks, state = self.short_blocks + self.long_blocks, self.state
         statistics, fits = expect(
@@ -71,12 +78,23 @@ class FlatStart:
         if not len(fits):
             return 0.0
         if done >= ADAPTING:
-            middle = fits.median()
-            state["least_fit"] = float(middle - OUTLYING * (fits - middle).abs().median() - MARGIN)
+            state["least_fit"] = least_usual(fits)
         return float(fits.mean())
 
-    def _cut(self, model: Acoustics) -> None:
-        passages = cut(self.speech, self.long, model, self.state["maps"])
+    def _cut(self, model: Acoustics, loose: bool) -> None:
+        turns = [replace(turn, loose=loose) for turn in self.long]
+        passages = cut(self.speech, turns, model, self.state["maps"])
+        self.state["loose"] = loose
+        self.state["cuts"] = [(len(p), p.end, len(p.words)) for p in passages]
+        self.restore(self.state)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.state, cuts, passages = state, iter(state["cuts"]), []
+        state["maps"] = state["maps"].to(self.tokens.device)
+        for rest in (replace(turn, loose=state["loose"]) for turn in self.long):
+            while len(rest):
+                passage, rest = rest.split(*next(cuts))
+                passages.append(passage)
         self.long_blocks = self.speech.blocks([p for p in passages if p.fits])
 
     def _update(self, statistics: Statistics, tied: bool, adapting: bool) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Self, TypeVar
@@ -35,9 +35,12 @@ class Passage:
     """Words in a recording's frames from `first` to before `stop`.
 
     Attributes:
+        turn: The number of the turn that it is, or is cut from.
         start: The earliest time that they may have, and `end` the latest.
+        loose: Whether its transcript may well pass over some speech, as a long turn's does.
     """
 
+    turn: int
     recording: int
     speaker: int
     first: int
@@ -45,9 +48,17 @@ class Passage:
     start: float
     end: float
     words: Sequence[Word]
+    loose: bool = False
 
     def __len__(self) -> int:
         return self.stop - self.first
+
+    def split(self, frames: int, time: float, words: int) -> tuple[Self, Self]:
+        middle = self.first + frames
+        return (
+            replace(self, stop=middle, end=time, words=self.words[:words]),
+            replace(self, first=middle, start=time, words=self.words[words:]),
+        )
 
     @cached_property
     def least_frames(self) -> int:
@@ -91,18 +102,11 @@ class Speech:
     ) -> Self:
         """Without `norms`, everyone is those who speak here."""
         names, speakers = numbered([u.voice for u in utterances])
-        turns = [
-            Passage(
-                i,
-                int(speakers[i]),
-                *_frames(start, end, rate, len(heard[i].values)),
-                start,
-                end,
-                words,
-            )
-            for i, script in enumerate(scripts)
-            for start, end, words in script
-        ]
+        turns: list[Passage] = []
+        for i, script in enumerate(scripts):
+            for start, end, words in script:
+                span = _frames(start, end, rate, len(heard[i].values))
+                turns.append(Passage(len(turns), i, int(speakers[i]), *span, start, end, words))
         spoken = [torch.zeros_like(own.speech) for own in heard]
         for turn in turns:
             spoken[turn.recording][turn.first : turn.stop] = True
@@ -145,11 +149,11 @@ class Speech:
             self.speakers, 1, 1
         )
 
-    def graph(self, words: Sequence[Word], ends: bool = True) -> PhoneGraph:
+    def graph(self, words: Sequence[Word], skips: bool = False) -> PhoneGraph:
         numbers = self.phones.numbers
         phones = [[[numbers[x] for x in p] for p in word.pronunciations] for word in words]
         pause = WORD_PAUSE if any(word.text for word in words) else PHONE_PAUSE
-        return PhoneGraph.of_words(phones, pause, ends)
+        return PhoneGraph.of_words(phones, pause, skips)
 
     def blocks(self, passages: Sequence[Passage]) -> list["Block"]:
         """The passages, by speaker, in blocks that the device can afford."""
@@ -190,6 +194,11 @@ class Block:
     def gather(self, recordings: list[Tensor]) -> Tensor:
         """The passages' rows of these, end to end."""
         return torch.cat([recordings[p.recording][p.first : p.stop] for p in self.passages])
+
+    def by_frame(self, values: Tensor) -> Tensor:
+        """Each passage's value, for each of its frames."""
+        frames = sum(map(len, self.passages))
+        return values.repeat_interleave(self.offsets.diff(), output_size=frames)
 
     def totals(self, values: Tensor) -> Tensor:
         """Each passage's sum of its frames' values."""

@@ -49,8 +49,8 @@ class PhoneSet:
     def require(self, spellings: Iterable[str]) -> None:
         if missing := sorted(x for x in set(spellings) if self.find(x) is None):
             raise InputError(
-                f"The model lacks the phones {listing(missing, 40)}. Use the lexicon that it was "
-                "trained with, or train a model on these recordings."
+                f"The model lacks the phones {listing(missing, 40)}. Give data.lexicon a "
+                "dictionary in the model's phones, or learn from these recordings."
             )
 
 

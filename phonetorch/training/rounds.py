@@ -37,8 +37,7 @@ class RoundsModule(ModelModule):
         return None
 
     def on_train_start(self) -> None:
-        self.rounds.state = self.memory
-        self.memory["maps"] = self.memory["maps"].to(self.device)
+        self.rounds.restore(self.memory)
 
     def training_step(self, batch: Any, batch_idx: int) -> None:
         self.report({"train/log_likelihood": self.rounds.step(self.current_epoch, self.count)})

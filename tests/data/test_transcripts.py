@@ -87,6 +87,15 @@ def test_boundaries_give_their_words_but_no_time(tmp_path):
     assert [word.pronunciations for word in turn.words] == [(("aa",),), (("iy",),), (("s",),)]
 
 
+def test_a_tier_of_a_few_phones_does_not_shorten_the_transcript(tmp_path):
+    write_audio(tmp_path / "x.wav")
+    words = [(0.1, 0.35, "no"), (0.35, 0.5, "sp"), (0.5, 0.7, "silence")]
+    write(tmp_path / "x.TextGrid", short_textgrid({"words": words, "phones": SEGMENTS[:1]}))
+    write(tmp_path / "x.txt", "An older wording")
+    assert turns(tmp_path)[0][3] == "no silence"
+    assert "Text files differ" in read_corpus(tmp_path, transcripts=True).notes[0]
+
+
 @pytest.fixture
 def lexicon(tmp_path):
     """Each word's phones are its letters."""
@@ -99,7 +108,11 @@ def said(lexicon, text):
 
 
 def test_case_punctuation_and_marks_are_read_as_a_person_would(lexicon):
-    found = said(lexicon, "“She—don’t… 'Cat'?” a.m. [door slams] <unk> (dog) -- café")
+    found = said(lexicon, "“She—don’t… 'Cat'?” a.m., [door slams] <unk> (dog) -- café")
+    assert list(said(lexicon, "BOB: Cat (laughs)").items()) == [
+        ("Cat", ["cat"]),
+        ("(laughs)", ["spn"]),
+    ]
     assert found == {
         "She": ["she"],
         "don't": ["dont"],
@@ -125,6 +138,9 @@ def test_case_punctuation_and_marks_are_read_as_a_person_would(lexicon):
         ("3.5%", "threepointfivepercent"),
         ("$4", "fourdollars"),
         ("3:20", "threetwenty"),
+        ("1.125", "onepointonetwofive"),
+        ("$2.20", "twodollarstwenty"),
+        ("2cat", "twocat"),
     ],
 )
 def test_a_numeral_has_its_usual_readings(lexicon, numeral, reading):

@@ -14,7 +14,7 @@ import phonetorch
 from phonetorch import InputError, read_corpus
 from phonetorch.cli import main
 from phonetorch.data.formats.textgrid import read_textgrid
-from phonetorch.data.records import Segment
+from phonetorch.data.records import Corpus, Segment
 from phonetorch.ops.edits import pair_units
 from phonetorch.recognizers import Aligner
 from phonetorch.recognizers.acoustics import Acoustics, Statistics
@@ -103,6 +103,7 @@ def test_each_bad_file_gets_its_reason_and_stops_no_other(aligned, command):
         "empty": (wave, " \n", "transcript is empty"),
         "crowded": (wave[:3200], "see moo mas " * 5, "35 phones do not fit into 0.20 s"),
         "damaged": (np.r_[wave, np.nan], "see", "NaN"),
+        "dots": (wave, "...", "transcript is empty"),
         "mute": (wave, None, "no transcript"),
     }
     for name, (audio, text, _) in cases.items():
@@ -154,6 +155,36 @@ def test_one_long_recording_is_aligned_from_a_flat_start(command, aligned):
     )
     assert len(table("o/review.csv")) > 3
     assert within_20_ms(truth, phones_in("o/x.TextGrid")) > 0.95
+
+
+def test_a_long_transcripts_faults_stay_where_they_are(corpora):
+    utterances = read_corpus(corpora / "timit_sample", transcripts=True).utterances
+    corpus = Corpus(corpora, utterances[:100])
+    lexicon = corpora / "cmudict/cmudict.dict"
+    aligner = phonetorch.fit(Aligner(boundaries=False), corpus, lexicon=lexicon)
+    unique = [u for u in utterances[100:] if not u.audio.stem.startswith("sa")]
+    wave = np.concatenate([soundfile.read(u.audio)[0] for u in unique[:40]])
+    texts = [u.transcript[0].label for u in unique]
+    clean = aligner.align(wave, " ".join(texts[:40]), sample_rate=16000)
+    faulty = [*texts[4:15], *texts[44:], *texts[15:25], *texts[28:40]]
+    starts = np.array(
+        [x.start for x in aligner.align(wave, " ".join(faulty), sample_rate=16000).words]
+    )
+    late = [word.start for word in clean.words[-60:]]
+    assert np.mean(np.abs(starts[-60:] - late) < 0.05) > 0.9
+
+
+def test_a_little_speech_in_a_long_silence_is_heard(aligned):
+    wave, truth = say(["see", "moo"], seed=4)
+    wave = np.r_[wave, np.random.default_rng(0).normal(0, 1e-3, 16000 * 30)]
+    found = phonetorch.load(aligned[2]).align(wave, "see moo", sample_rate=16000)
+    assert within_20_ms(truth, found.phones) > 0.7
+
+
+def test_pairing_goes_on_across_a_gap_in_the_reference():
+    found = [(i, i + 1, str(i % 7)) for i in range(3000)]
+    kept = [*range(50), *range(1500, 1550)]
+    assert [j for _, j in pair_units([found[i] for i in kept], found)] == kept
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(aligned, command, refusal, monkeypatch):

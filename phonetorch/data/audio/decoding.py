@@ -1,5 +1,6 @@
 """Decoding: every format ends as mono float32 pieces at one level."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -42,12 +43,12 @@ class _Stream(soundfile.SoundFile):
 
 def _open(path: Path) -> soundfile.SoundFile | mp4.SoundTrack:
     require_regular(path)
-    if path.suffix.lower() in mp4.SUFFIXES and path.is_file():
+    if path.suffix.lower() in mp4.SUFFIXES and os.path.isfile(path):
         return mp4.SoundTrack(path)
     try:
         return _Stream(path)
     except (soundfile.LibsndfileError, TypeError) as error:
-        if not path.is_file():
+        if not os.path.isfile(path):
             raise InputError(f"{path}: there is no such audio file.") from None
         head = _head(path)
         if b"shorten" in head:

@@ -7,6 +7,7 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import TypeVar
 
+from phonetorch.data.audio.decoding import MAX_HOURS
 from phonetorch.data.formats.elan import eaf_text
 from phonetorch.data.formats.known import format_of
 from phonetorch.data.formats.textgrid import TextGrid, Tier, textgrid_text
@@ -124,7 +125,9 @@ def _laned(tiers: list[Tier]) -> list[Tier]:
     result: list[Tier] = []
     for tier in (tier for tier in tiers if not tier.points):
         lanes: list[list[tuple]] = [[]]
-        for item in sorted(item for item in tier.items if 0 <= item[0] < item[1]):
+        for item in sorted(
+            item for item in tier.items if 0 <= item[0] < item[1] <= MAX_HOURS * 3600
+        ):
             lane = next((x for x in lanes if not x or x[-1][1] <= item[0]), None)
             if lane is None:
                 lanes.append(lane := [])

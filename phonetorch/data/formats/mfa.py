@@ -40,7 +40,12 @@ def read_json(path: Path, encoding: str) -> TextGrid:
         content = json.loads(text)
         start, end = float(content["start"]), float(content["end"])
         tiers = [
-            Tier(name, start, end, [(float(a), float(b), _text(x)) for a, b, x in tier["entries"]])
+            Tier(
+                _text(name),
+                start,
+                end,
+                [(float(a), float(b), _text(x)) for a, b, x in tier["entries"]],
+            )
             for name, tier in content["tiers"].items()
             if tier.get("type", "interval").lower().startswith("interval")
         ]

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.formats.textgrid import TextGrid, Tier
 from phonetorch.data.options import Options, Tiers
-from phonetorch.data.records import Segment, Trace, Utterance
+from phonetorch.data.records import Segment, Trace, Utterance, whole_turn
 from phonetorch.data.text import canonical
 
 PHONES = re.compile("phones?|phonemes?|phon|phn|phonetic|segments?|mau", re.IGNORECASE)
@@ -22,6 +23,8 @@ REMARKS = re.compile("notes?|comments?|translation|gloss", re.IGNORECASE)
 # In seconds, a pause between two words that parts two turns.
 TURN_GAP = 1.0
 LONGEST_PHONE, PHONE_SHARE = 3, 0.95
+# What aligners write into a tier of words for a pause.
+NO_WORDS = ("", "sil", "sp", "<eps>", "<sil>", "<p:>")
 # After a kind, as in "phones - manual", these name no speaker.
 VERSIONS = re.compile(
     r"(auto(matic)?|manual|hand|corrected|checked|edited|orig(inal)?|old|new|final|copy|backup"
@@ -85,8 +88,7 @@ def transcribed(grid: TextGrid, path: Path, audio: Path, options: Options) -> li
     elif any(has_text(found.tier) for found in _named(grid, PHONES.fullmatch)):
         return []
     else:
-        chosen = _named(grid, UTTERANCES.fullmatch) or _named(grid, WORDS.fullmatch)
-        chosen = [found for found in chosen if has_text(found.tier)]
+        chosen = _written(grid, UTTERANCES) or _written(grid, WORDS)
         chosen = chosen or [found for found in written if not REMARKS.search(found.tier.name)]
     return [
         Utterance(
@@ -102,10 +104,31 @@ def transcribed(grid: TextGrid, path: Path, audio: Path, options: Options) -> li
     ]
 
 
+def with_transcripts(utterances: list[Utterance], grid: TextGrid) -> list[Utterance]:
+    """Those read from tiers of phones, which may mark only some, each with its speaker's words."""
+    said = {found.speaker: found for found in (*_written(grid, UTTERANCES), *_written(grid, WORDS))}
+
+    def transcript(speaker: str) -> tuple[Segment, ...]:
+        words = bool(WORDS.fullmatch(said[speaker].kind))
+        turns = _turns(said[speaker].tier, whole=words)
+        # A lone speaker's words give away no time.
+        return whole_turn(" ".join(t.label for t in turns)) if words and len(said) == 1 else turns
+
+    return [
+        replace(u, transcript=transcript(u.speaker)) if u.speaker in said else u for u in utterances
+    ]
+
+
+def _written(grid: TextGrid, kind: re.Pattern[str]) -> list[Found]:
+    return [found for found in _named(grid, kind.fullmatch) if has_text(found.tier)]
+
+
 def _turns(tier: Tier, whole: bool) -> tuple[Segment, ...]:
     """With `whole`, those that follow closely are one turn, since a word's edges may be off."""
     turns: list[Segment] = []
-    for start, end, text in (item for item in sorted(tier.items) if item[2].strip()):
+    for start, end, text in (
+        item for item in sorted(tier.items) if item[2].strip() not in NO_WORDS
+    ):
         if whole and turns and start - turns[-1].end < TURN_GAP:
             turns[-1] = Segment(turns[-1].start, end, f"{turns[-1].label} {text}")
         else:

@@ -17,6 +17,7 @@ from phonetorch.data.text import canonical, read_text
 
 # TIMIT's .txt files begin with the first and the last sample.
 SAMPLES = re.compile(r"0 \d{4,} ")
+OVERRULED = "Text files differ from the words in their recording's tiers, which are used"
 LIBRISPEECH_LIST = ".trans.txt"
 
 
@@ -52,14 +53,23 @@ def read_transcribed(
     utterances = _from_label_file(replace(pair, labels=labels), options) if labels else timed
     entries = listed.get(pair.stem, [])
     entries = [entry for entry in entries if len(entries) == 1 or set(entry[0]) & set(pair.folders)]
-    if any(u.transcript and not u.segments for u in utterances) or len(utterances) > 1:
+    if len(utterances) > 1:
         return utterances
     [u] = utterances or [Utterance(pair.audio[0])]
+    text = entries[0][1] if len(entries) == 1 else None
     if texts:
         text = read_text(texts[0], options.encoding)
         text = text[match.end() :] if (match := SAMPLES.match(text)) else text
-        return [replace(u, transcript=whole_turn(text), source=u.source or texts[0])]
-    return [replace(u, transcript=whole_turn(entries[0][1])) if len(entries) == 1 else u]
+    if text is None:
+        return [u]
+    if not u.transcript:
+        return [replace(u, transcript=whole_turn(text), source=u.source or next(iter(texts), None))]
+    differs = _letters(text) != _letters(" ".join(turn.label for turn in u.transcript))
+    return [replace(u, trace=u.trace._replace(repairs=[*u.trace.repairs, *[OVERRULED] * differs]))]
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, canonical(text).casefold()))
 
 
 def _from_label_file(pair: Pair, options: Options) -> list[Utterance]:
@@ -70,7 +80,9 @@ def _from_label_file(pair: Pair, options: Options) -> list[Utterance]:
         return [_turns_if_sentences(u) for u in grid or []]
     if turns := tiers.transcribed(grid, path, audio, options):
         return turns
-    return read_labels(pair, options) if any(tiers.has_text(tier) for tier in grid.tiers) else []
+    if not any(map(tiers.has_text, grid.tiers)):
+        return []
+    return tiers.with_transcripts(read_labels(pair, options), grid)
 
 
 def _turns_if_sentences(u: Utterance) -> Utterance:

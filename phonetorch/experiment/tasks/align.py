@@ -83,7 +83,8 @@ class Align:
             method, independent = "no boundaries to score against", False
         seconds = time.perf_counter() - began
 
-        remember(aligner, corpus, heard.tolist(), dataset.data | {"lexicon": self.sources})
+        lexicon = aligning.lasting(self.sources, dataset.data)
+        remember(aligner, corpus, heard.tolist(), dataset.data | {"lexicon": lexicon})
         artifact.write_run(aligner, folder)
         _write_boundaries(folder / self.files[0], scored)
         if self.lexicon.unknown:
