@@ -63,3 +63,12 @@ def test_a_released_sweep_reports_as_it_did(refusal, tmp_path):
     for name in "results.csv", "results.tex":
         assert (sweep / name).read_text("utf-8") == (FOLDER / "1/sweep" / name).read_text("utf-8")
     assert "model.components=2" in (sweep / "report.html").read_text("utf-8")
+
+
+def test_a_released_aligner_answers_as_it_did(device):
+    expected = json.loads((FOLDER / "2/expected.json").read_bytes())["aligner"]
+    aligner = phonetorch.load(FOLDER / "2/aligner.safetensors", device)
+    found = aligner.align(FOLDER / "speech.flac", expected["phones"], "phones")
+    np.testing.assert_allclose(
+        [phone.start for phone in found.phones], expected["starts"], atol=0.01
+    )

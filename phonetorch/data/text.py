@@ -15,6 +15,7 @@ MAX_LABEL_FILE_BYTES = 500_000_000
 LONGEST_LINE_BYTES = 1_000_000
 # UTF-16 without its mark shows zero bytes within this many characters.
 SAMPLE = 8
+INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -> str:
@@ -83,7 +84,7 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
 @lru_cache(maxsize=4096)
 def canonical(name: str) -> str:
     """One spelling for a label or name: composed Unicode, no surrounding space."""
-    return unicodedata.normalize("NFC", name.replace("\u200b", "").replace("\ufeff", "")).strip()
+    return unicodedata.normalize("NFC", name.translate(INVISIBLE)).strip()
 
 
 def number(text: str, path: Path, line: int) -> float:

@@ -158,6 +158,7 @@ def test_what_we_write_in_a_table_we_read_back(root):
         ("m.tsv", "\ufeffaa\tV\t\n\t\t\niy\tV\t\n"),
         ("m.csv", 'sep=;\n"aa";"V"\niy ; V\n'),
         ("m.csv", "My classes,,\nLabel,Class,Remark\naa,V,open\niy,V,\n"),
+        ("m.csv", "class,label\nV,aa\nV,iy\n"),
         ("m.csv", "aa\tV\niy\tV\n"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
 
 from phonetorch.core.errors import InputError, printable
@@ -12,6 +13,7 @@ from phonetorch.data.text import canonical, numbered_lines, read_text
 
 FIRST_COLUMN = {"label", "phone", "phoneme", "from", "old", "source", "symbol", "original"}
 SECOND_COLUMN = {"class", "to", "new", "target", "category", "group", "phone", "phoneme", "label"}
+MOST_COLUMNS = 20
 # The line with which a file tells Excel its delimiter.
 DELIMITER_LINE = re.compile(r'"?sep=.')
 # "#" and a class is an entry, and "#" and several words is not.
@@ -32,6 +34,8 @@ def read_map(path: Path, encoding: str) -> dict[str, str]:
                 f'{path}: lines {earlier} and {line} disagree about "{printable(label)}": '
                 f'"{printable(known)}" or "{printable(group)}". Remove one.'
             )
+    if not first:
+        raise InputError(f"{path}: the map is empty.")
     return {label: group for label, (_, group) in first.items()}
 
 
@@ -42,8 +46,10 @@ def _rows(path: Path, text: str) -> Rows:
     if header := cells.find_header(lines, _is_header):
         rows = list(cells.read_cells(path, text, *header))
         # Under a header, further columns are the user's own remarks.
-        width = len(rows[0][1])
+        names = [name.lower() for name in rows[0][1]] if rows else []
+        width, order = len(names), _columns(names) or (0, 1)
         rows = [(n, row) for n, row in rows if not _is_header([x.lower() for x in row])]
+        rows = [(n, [*(row[i] for i in order if i < len(row)), *row[2:]]) for n, row in rows]
         readings = iter([rows])
     else:
         readings, width = _readings(path, text, above=int(bool(DELIMITER_LINE.match(text)))), 2
@@ -58,7 +64,15 @@ def _rows(path: Path, text: str) -> Rows:
 
 
 def _is_header(names: list[str]) -> bool:
-    return len(names) > 1 and names[0] in FIRST_COLUMN and names[1] in SECOND_COLUMN
+    return _columns(names) is not None
+
+
+def _columns(names: list[str]) -> tuple[int, int] | None:
+    """Where the label and the class are, if these names are a header."""
+    pairs = permutations(range(min(len(names), MOST_COLUMNS)), 2)
+    return next(
+        ((a, b) for a, b in pairs if names[a] in FIRST_COLUMN and names[b] in SECOND_COLUMN), None
+    )
 
 
 def _readings(path: Path, text: str, above: int) -> Iterator[Rows]:
