@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 import phonetorch
+from phonetorch.core.tensor_files import checksum, read_tensors, write_tensors
 from phonetorch.data.corpus import EMBEDDED
+from tests.recordings import write_corpus
 
 FOLDER = Path(__file__).with_name("formats")
 
@@ -71,4 +73,20 @@ def test_a_released_aligner_answers_as_it_did(device):
     found = aligner.align(FOLDER / "speech.flac", expected["phones"], "phones")
     np.testing.assert_allclose(
         [phone.start for phone in found.phones], expected["starts"], atol=0.01
+    )
+
+
+def test_a_released_model_whose_class_is_a_trigraph_still_knows_it(command, tmp_path):
+    state, metadata = read_tensors(FOLDER / "1/flat.safetensors")
+    text = metadata["phonetorch"].replace('"s"', r'"\\sh"')
+    write_tensors(
+        tmp_path / "m.safetensors", state, {"phonetorch": text, "checksum": checksum(state, text)}
+    )
+    write_corpus(
+        tmp_path / "c", ["a"], rename=lambda label: label.replace("s", r"\sh"), first_seed=70
+    )
+    command("evaluate", "run=m.safetensors", "data.root=c", "hydra.run.dir=scored")
+    assert (
+        json.loads((tmp_path / "scored/metrics.json").read_bytes())["classes"][r"\sh"]["recall"]
+        == 1
     )

@@ -65,10 +65,8 @@ def run(options: Namespace) -> None:
         found = saved(saved.listen(store, range(len(scripts)), scripts))
     else:
         fingerprint = _fingerprint(aligner, store, scripts)
-        corpus, kept = (
-            replace(corpus, utterances=tuple(store.utterances)),
-            aligning.lasting(sources, data),
-        )
+        corpus = replace(corpus, utterances=tuple(store.utterances))
+        kept = aligning.lasting(sources, data)
         found = _learn(aligner, corpus, store, scripts, cache.checkpoints(fingerprint), kept)
 
     aligned = list(zip(store.utterances, found, strict=True))
@@ -77,10 +75,8 @@ def run(options: Namespace) -> None:
     grids = sum(name.suffix == ".TextGrid" for name in texts)
     if lexicon.unknown:
         texts[Path(alignments.UNKNOWN_WORDS)] = alignments.unknown_words(lexicon, scripts)
-    texts[Path(alignments.REVIEW)], table = (
-        alignments.review(aligned, failures),
-        alignments.table(aligned),
-    )
+    texts[Path(alignments.REVIEW)] = alignments.review(aligned, failures)
+    table = alignments.table(aligned)
     passages = [(u, passage) for u, own in aligned for passage in own]
     failures += [("", f"{u.short_name}: {x.problem}") for u, x in passages if x.problem]
     if not grids:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from phonetorch.data.formats.tiers import TURN_GAP
+from phonetorch.data.formats.turns import TURN_GAP
 from phonetorch.data.lexicons import PHONES, Lexicon, Word
 from phonetorch.data.records import Segment, Utterance, whole_turn
 from phonetorch.data.spelling import PAUSES

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -297,3 +299,10 @@ def test_a_map_leaves_alone_a_direction_in_which_no_state_differs():
     sums = torch.zeros(12, 4).double().index_add_(0, states, frames)
     [maps] = model.maps_for(Statistics(sums[None], (frames.T @ frames)[None]))
     torch.testing.assert_close(maps.abs(), torch.eye(4, 3).double(), atol=0.02, rtol=0)
+
+
+def test_applying_a_model_imports_neither_lightning_nor_hydra(aligned, tmp_path):
+    arguments = ["align", str(aligned[0]), "--run", str(aligned[2]), "--out", str(tmp_path)]
+    code = f"import sys; from phonetorch.cli import main; main({arguments}); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "numba" in printed and not {"lightning", "hydra"} & set(printed)

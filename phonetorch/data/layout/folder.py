@@ -30,9 +30,8 @@ def read_folder(root: Path, options: Options) -> Corpus:
         if known.MASTER_FORMATS[path.suffix.lower()].has_times(path)
     ]
     check_label_files(root, [*masters, *(p.labels[0] for p in pairs if p.audio and p.labels)])
-    if not any(pair.audio and pair.labels for pair in pairs) and (
-        lists := kaldi.lists(root, files)
-    ):
+    has_own_labels = any(pair.audio and pair.labels for pair in pairs)
+    if not has_own_labels and (lists := kaldi.lists(root, files)):
         return speakers.named_by_setting(kaldi.read_kaldi(folder, lists, masters, options), options)
 
     listed = read_masters(masters, pairs, options)

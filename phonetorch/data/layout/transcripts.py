@@ -9,6 +9,7 @@ from phonetorch.data.formats.kaldi import read_list
 from phonetorch.data.formats.known import format_of
 from phonetorch.data.formats.lines import first_lines
 from phonetorch.data.formats.textgrid import TextGrid
+from phonetorch.data.formats.turns import transcribed, with_transcripts
 from phonetorch.data.layout.labelling import read_labels
 from phonetorch.data.layout.pairing import Pair
 from phonetorch.data.options import Options
@@ -78,11 +79,11 @@ def _from_label_file(pair: Pair, options: Options) -> list[Utterance]:
     grid = known and known.read(path, audio, options)
     if not isinstance(grid, TextGrid):
         return [_turns_if_sentences(u) for u in grid or []]
-    if turns := tiers.transcribed(grid, path, audio, options):
-        return turns
+    if said := transcribed(grid, path, audio, options):
+        return said
     if not any(map(tiers.has_text, grid.tiers)):
         return []
-    return tiers.with_transcripts(read_labels(pair, options), grid)
+    return with_transcripts(read_labels(pair, options), grid)
 
 
 def _turns_if_sentences(u: Utterance) -> Utterance:
