@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 import torch
 
+from phonetorch.models.neural.excerpts import with_stand_ins
 from phonetorch.models.neural.phonotactics import Phonotactics
 from phonetorch.ops.frames import Frames
 
@@ -53,3 +54,14 @@ def test_a_few_studied_segments_among_others_get_no_trigram():
     trigram = Phonotactics()
     trigram.estimate(replace(sentence(60), rows=rows), rows % 2, 2)
     assert not trigram.priors.numel()
+
+
+def test_a_lone_segment_gets_neighbours_as_far_as_there_is_room():
+    spans = torch.tensor([[0, 5], [9, 20], [40, 45], [45, 50], [90, 98]])
+    x = Frames(
+        torch.zeros(100, 1), torch.tensor([0, 100]), spans, torch.ones(5), torch.tensor([4, 1])
+    )
+    found = with_stand_ins(x)
+    assert found.spans.tolist() == x.spans.tolist()
+    added = [span for span in found.all_spans.tolist() if span not in spans.tolist()]
+    assert added == [[5, 9], [5, 9], [20, 26], [84, 90], [98, 100]]

@@ -5,6 +5,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import offsets_of, starts_of, unroll
@@ -13,6 +14,7 @@ from phonetorch.ops.runs import offsets_of, starts_of, unroll
 GAP = 4
 # Segments further apart than this many seconds are no neighbours.
 PAUSE = 0.025
+STAND_IN_SECONDS = 0.06
 # Few distinct lengths let the convolution libraries reuse their plans.
 LENGTH_STEP = 128
 COLOUR_TERMS = 5
@@ -152,6 +154,23 @@ def links(x: Frames, rows: Tensor) -> Tensor:
     first, stop = x.all_spans[rows].unbind(1)
     adjacent = (x.recording_of(first).diff() == 0) & (rows.diff() == 1)
     return adjacent & ((first[1:] - stop[:-1]).abs() <= PAUSE * x.rate)
+
+
+def with_stand_ins(x: Frames) -> Frames:
+    """The same selection, with a neighbour of usual length on each side of every lone segment."""
+    linked = pad(links(x, x.everything().rows), (1, 1))
+    lone, (first, stop) = ~(linked[:-1] | linked[1:]), x.all_spans.unbind(1)
+    recording, length = x.recording_of(first), round(STAND_IN_SECONDS * x.rate)
+    earliest = torch.maximum(x.offsets[recording], pad(stop[:-1], (1, 0)))
+    latest = torch.minimum(x.offsets[recording + 1], pad(first[1:], (0, 1), value=len(x.values)))
+    edges = [earliest.maximum(first - length), first, stop, latest.minimum(stop + length)]
+    spans = torch.stack(edges, 1).unfold(1, 2, 1)
+    kept = lone[:, None] & (spans[..., 1] > spans[..., 0])
+    kept[:, 1] = True
+    durations = spans.diff()[..., 0] / x.rate
+    durations[:, 1] = x.all_durations
+    rows = kept.flatten().cumsum(0).view(-1, 3)[x.rows, 1] - 1
+    return replace(x, all_spans=spans[kept], all_durations=durations[kept], rows=rows)
 
 
 def with_neighbours(x: Frames, neighbours: int) -> Tensor:

@@ -10,7 +10,14 @@ from torch.nn.functional import gelu, pad
 
 from phonetorch.core.settings import Count, NonNegative, Positive, Share, Size, Width, between
 from phonetorch.models.fitting import Examples, Loops
-from phonetorch.models.neural.excerpts import GAP, Excerpts, cut, links, with_neighbours
+from phonetorch.models.neural.excerpts import (
+    GAP,
+    Excerpts,
+    cut,
+    links,
+    with_neighbours,
+    with_stand_ins,
+)
 from phonetorch.models.neural.muon import Muon
 from phonetorch.models.neural.network import Dropout, Network
 from phonetorch.models.neural.phonotactics import REACH, Phonotactics
@@ -145,7 +152,10 @@ class TDNN(Network):
         return self.cross_entropy(scores, y, weights) + self.frame_loss * frame_loss, scores
 
     def scores(self, x: Frames) -> Tensor:
-        scorer = self._scores_in_sequence if self.trigram.priors.numel() else self._acoustic_scores
+        scorer = self._acoustic_scores
+        if self.trigram.priors.numel():
+            # Phones come in sequences here, so a lone one has neighbours that nobody marked.
+            scorer, x = self._scores_in_sequence, with_stand_ins(x)
         return torch.cat([scorer(block) for block in x.blocks(budget(self.device).network_frames)])
 
     def _scores_in_sequence(self, x: Frames) -> Tensor:
