@@ -203,6 +203,7 @@ def _migrate_from_1(description: dict[str, Any], state: State) -> None:
     for name in [name for name in state if name.endswith("frame_head.weight")]:
         prefix = name.removesuffix("frame_head.weight")
         state |= {f"{prefix}trigram.{part}": torch.empty(0) for part in ("priors", "ratios")}
+        state[f"{prefix}trigram.connected"] = torch.tensor(False)
     description["task"] = "classify"
     provenance = description["provenance"]
     provenance["speakers_known"] = bool(provenance.get("speakers"))

@@ -156,7 +156,7 @@ def test_fitting_creates_no_tensor_on_the_default_device(group, name):
 
 
 @pytest.mark.parametrize(
-    ("group", "name"), [(g, n) for g, names in registry.TABLE.items() for n in names]
+    ("group", "name"), [(g, n) for g in (*registry.STAGES, "classifier") for n in registry.TABLE[g]]
 )
 def test_each_config_file_states_its_classs_defaults(group, name):
     given = yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))

@@ -20,6 +20,7 @@ ROUNDING = 0.001
 USUAL_SECONDS = 0.08
 # Phones are far shorter than this, unless they are sung or held.
 LONGEST_USUAL_SECONDS = 1.5
+LONGEST_IN_FRAMES = 30
 # No phones are as short as this.
 SHORTEST_SECONDS = 0.005
 
@@ -136,6 +137,7 @@ def _overrun(
     # Lengths that suit seconds speak against any other unit.
     long = last > 3 * duration and usual > LONGEST_USUAL_SECONDS
     fitting = [unit for unit in units if unit == 1 or (long and last <= unit * limit)]
+    fitting = [unit for unit in fitting if unit != 100 or usual < LONGEST_IN_FRAMES]
 
     def oddness(unit: int) -> float:
         """Phones have a usual length, and labels mostly reach their recording's end."""

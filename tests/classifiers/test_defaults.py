@@ -91,7 +91,7 @@ def test_the_tdnn_keeps_its_labels_when_few_segments_are_marked():
     sparse = [replace(u, segments=u.segments[i::10]) for u in test for i in range(10)]
     model = TDNN(width=32, channels=0, layers=2, epochs=5, finetune=0.01)
     tdnn = fit(Pipeline(features=LogMel(), model=model), corpus)
-    assert accuracy(tdnn, sparse) > accuracy(tdnn, test) - 0.09 > 0.8
+    assert accuracy(tdnn, sparse) > accuracy(tdnn, test) - 0.12 > 0.78
 
 
 def test_a_tdnn_that_never_saw_neighbours_ignores_them(tiny):

@@ -125,7 +125,7 @@ def test_blank_intervals_are_labelled_on_request_and_bare_audio_is_explained(
     command, refusal, tiny_run, tmp_path
 ):
     audio = write_audio(tmp_path / "x.wav", WAVE)
-    assert "forced aligner" in refusal("predict", tiny_run, audio, "--out", "out")
+    assert "phonetorch align" in refusal("predict", tiny_run, audio, "--out", "out")
     write(
         tmp_path / "x.TextGrid", short_textgrid({"mine": [(a, b, "") for a, b, _ in SPOKEN]}, 0.7)
     )

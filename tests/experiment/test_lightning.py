@@ -156,7 +156,7 @@ def test_other_arguments_of_the_trainer_work(train, setting):
         ("+callbacks.a._target_=builtins.dict", "must derive from"),
         ("+callbacks.a.patience=3", "needs a class"),
         ("callbacks=early_stopping callbacks.early_stopping.monitor=x", "not available"),
-        ("task=align", "The choices are classify"),
+        ("task=sing", "The choices are align, classify"),
     ],
 )
 def test_what_cannot_work_is_refused_with_the_reason(train, refusal, tiny, settings, message):

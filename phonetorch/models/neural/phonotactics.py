@@ -1,7 +1,7 @@
 """Which phones follow which: a trigram that lets a segment's neighbours speak to its label."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from phonetorch.core.stage import Resizable
@@ -14,21 +14,25 @@ REACH = 2
 MOST_CLASSES = 100
 # Where fewer neighbours than this are of the model's classes, its guesses at them mean nothing.
 LEAST_KNOWN_NEIGHBOURS = 0.8
+# In connected speech, at least this share of the segments touches the next.
+CONNECTED = 0.9
 # Witten and Bell's weight for the shorter history is multiplied by this.
 SMOOTHING = 2.0
 
 
 class Phonotactics(Resizable):
-    """Both buffers stay empty where the training segments form no sequences.
+    """The tables stay empty where the training segments form no sequences.
 
     Attributes:
         priors: Shape (classes).
         ratios: P(c | a, b) / P(c), shape (classes, classes, classes).
+        connected: Whether training heard connected speech, and not words between pauses.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.priors, self.ratios = self.unfitted(), self.unfitted()
+        self.connected: Tensor = nn.Buffer(torch.tensor(False))
 
     def consistent(self) -> bool:
         return not self.priors.numel() or self.ratios.shape == 3 * self.priors.shape
@@ -39,6 +43,7 @@ class Phonotactics(Resizable):
         linked, known = links(x, x.everything().rows), labels >= 0
         pairs = linked & known[:-1] & known[1:]
         touching = linked & (known[:-1] | known[1:])
+        self.connected.fill_(pairs.sum() >= CONNECTED * len(y))
         if classes > MOST_CLASSES or pairs.sum() <= LEAST_KNOWN_NEIGHBOURS * touching.sum():
             self.priors, self.ratios = self.priors.new_empty(0), self.ratios.new_empty(0)
             return

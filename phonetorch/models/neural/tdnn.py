@@ -152,10 +152,9 @@ class TDNN(Network):
         return self.cross_entropy(scores, y, weights) + self.frame_loss * frame_loss, scores
 
     def scores(self, x: Frames) -> Tensor:
-        scorer = self._acoustic_scores
-        if self.trigram.priors.numel():
-            # Phones come in sequences here, so a lone one has neighbours that nobody marked.
-            scorer, x = self._scores_in_sequence, with_stand_ins(x)
+        scorer = self._scores_in_sequence if self.trigram.priors.numel() else self._acoustic_scores
+        # In connected speech, a lone segment has neighbours that nobody marked.
+        x = with_stand_ins(x) if self.trigram.connected else x
         return torch.cat([scorer(block) for block in x.blocks(budget(self.device).network_frames)])
 
     def _scores_in_sequence(self, x: Frames) -> Tensor:
