@@ -117,6 +117,11 @@ class TDNN(Network):
             self.trigram.estimate(examples.x, examples.y, int(examples.y.max()) + 1)
         super().learn(examples, loops)
 
+    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
+        """It fits its rows so well as to absorb much of the priors that `balance` adds. So the
+        biases then have a say in its labels."""
+        return self.calibration.estimate(scores, y, trained, self.balance, relabel=self.balance)
+
     def planned_epochs(self, rows: int) -> int:
         scaled = round(USUAL_EPOCHS * (USUAL_ROWS / rows) ** (1 / 3))
         return self.epochs or min(max(scaled, LEAST_EPOCHS), MOST_EPOCHS)
