@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.formats import cells
-from phonetorch.data.records import Corpus
+from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.text import canonical
 
 
@@ -19,14 +19,14 @@ def describe_speakers(corpus: Corpus, encoding: str) -> Corpus:
     except InputError as error:
         return replace(corpus, problems=(*corpus.problems, str(error)))
     spellings: dict[str, str] = {}
-    utterances = tuple(
-        replace(
-            u,
-            speaker=spellings.setdefault(u.speaker.casefold(), u.speaker),
-            metadata={**u.metadata, **known.get(u.speaker.casefold(), {})},
-        )
-        for u in corpus.utterances
-    )
+
+    def described(u: Utterance) -> Utterance:
+        key = u.speaker.casefold()
+        if spellings.setdefault(key, u.speaker) == u.speaker and key not in known:
+            return u
+        return replace(u, speaker=spellings[key], metadata={**u.metadata, **known.get(key, {})})
+
+    utterances = tuple(map(described, corpus.utterances))
     notes, files = [], " and ".join(path.name for path in paths)
     missing = [name for key, name in spellings.items() if key and key not in known]
     if paths and missing:

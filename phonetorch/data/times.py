@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
@@ -40,7 +39,8 @@ def fit_to_audio(
     duration = header.samples / header.sample_rate
     lines = trace.lines or [0] * len(utterance.segments)
     rows = [row for row in zip(utterance.segments, lines, strict=True) if spelled(row[0].label)]
-    repairs.update(trace.repairs)
+    for repair in trace.repairs:
+        repairs[repair] += 1
     _check_extent(utterance, duration, repairs)
     _check_rows(rows, utterance)
     _check_unit([segment for segment, _ in rows], duration, utterance)
@@ -66,7 +66,7 @@ def fit_to_audio(
     if overlaps := sum(a[1] > b[0] + ROUNDING for a, b in pairwise(order)):
         repairs["Segments overlap the next one, and are kept"] += overlaps
     segments = tuple(map(kept.__getitem__, order))
-    return replace(with_header(utterance, header), segments=segments, trace=Trace())
+    return with_header(utterance, header, segments=segments, trace=Trace())
 
 
 def clipped(start: float, end: float, duration: float) -> tuple[float, float]:

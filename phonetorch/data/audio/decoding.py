@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -42,14 +43,14 @@ class _Stream(soundfile.SoundFile):
 
 
 def _open(path: Path) -> soundfile.SoundFile | mp4.SoundTrack:
-    require_regular(path)
-    if path.suffix.lower() in mp4.SUFFIXES and os.path.isfile(path):
+    if not os.path.isfile(path):
+        require_regular(path)
+        raise InputError(f"{path}: there is no such audio file.")
+    if path.suffix.lower() in mp4.SUFFIXES:
         return mp4.SoundTrack(path)
     try:
         return _Stream(path)
     except (soundfile.LibsndfileError, TypeError) as error:
-        if not os.path.isfile(path):
-            raise InputError(f"{path}: there is no such audio file.") from None
         head = _head(path)
         if b"shorten" in head:
             cause = "it is shorten-compressed. Convert it with sph2pipe or ffmpeg"
@@ -102,9 +103,9 @@ def header_of(utterance: Utterance) -> Header:
     return read_header(utterance.audio)
 
 
-def with_header(utterance: Utterance, header: Header) -> Utterance:
-    rate, channels = header.sample_rate, header.channels
-    return replace(utterance, sample_rate=rate, duration=header.samples / rate, channels=channels)
+def with_header(utterance: Utterance, header: Header, **changes: Any) -> Utterance:
+    changes |= {"sample_rate": header.sample_rate, "channels": header.channels}
+    return replace(utterance, duration=header.samples / header.sample_rate, **changes)
 
 
 class Recording:

@@ -42,9 +42,12 @@ def split_lines(
     for n, line in lines:
         fields = line.split(separator, most)
         if len(fields) < least:
-            found = printable(line[:60])
-            raise InputError(f'{path}, line {n}: expected "{form}", found "{found}".')
+            raise _unexpected(path, n, line, form)
         yield n, fields
+
+
+def _unexpected(path: Path, n: int, line: str, form: str) -> InputError:
+    return InputError(f'{path}, line {n}: expected "{form}", found "{printable(line[:60])}".')
 
 
 def timed_rows(path: Path, lines: Lines) -> list[tuple[float, float, list[str]]]:
@@ -53,14 +56,16 @@ def timed_rows(path: Path, lines: Lines) -> list[tuple[float, float, list[str]]]
     In a line whose columns are set off by tabs, the label may hold spaces.
     """
     rows = []
-    fields = split_lines(path, lines, "start end label", least=2, most=2)
-    for (n, (start, end, *rest)), (_, line) in zip(fields, lines, strict=True):
-        others = rest[0].split() if rest else [""]
+    for n, line in lines:
+        fields = line.split()
+        if len(fields) < 2:
+            raise _unexpected(path, n, line, "start end label")
+        others = fields[2:] or [""]
         if len(others) > 1 and line.count("\t") >= 2:
-            cell, _, further = rest[0].partition("\t")
+            cell, _, further = line.split(None, 2)[2].partition("\t")
             if not any(map(NUMBER.fullmatch, cell.split()[1:])):
                 others = [cell, *further.split()]
-        rows.append((number(start, path, n), number(end, path, n), others))
+        rows.append((number(fields[0], path, n), number(fields[1], path, n), others))
     return rows
 
 

@@ -14,7 +14,7 @@ from phonetorch.data.formats.lines import (
 )
 from phonetorch.data.formats.tiers import with_words
 from phonetorch.data.options import Options
-from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.records import Utterance
 from phonetorch.data.times import TOLERANCE
 
 USUAL_RATES = (8000, 10000, 11025, 16000, 20000, 22050, 24000, 32000, 44100, 48000)
@@ -34,16 +34,15 @@ def read(path: Path, audio: Path, options: Options) -> list[Utterance]:
         if doubt and not partial:
             raise InputError(f"{path}: the labels {doubt}. If not, give that setting its rate.")
         repairs += [f"Some .phn files {doubt}"] * bool(doubt)
-    segments = _segments(rows, rate)
-    if words := companion(path, ".wrd"):
-        word_rows = timed_rows(words, read_lines(words, options))
-        segments = with_words(segments, _segments(word_rows, rate))
+    words = companion(path, ".wrd")
+    word_rows = timed_rows(words, read_lines(words, options)) if words else []
+    segments = with_words(_items(rows, rate), _items(word_rows, rate))
     utterance = utterance_of(path, audio, segments, [n for n, _ in lines], repairs)
     return [with_header(utterance, header)]
 
 
-def _segments(rows: list[tuple[float, float, list[str]]], rate: int) -> list[Segment]:
-    return [Segment(start / rate, end / rate, fields[0]) for start, end, fields in rows]
+def _items(rows: list[tuple[float, float, list[str]]], rate: int) -> list[tuple]:
+    return [(start / rate, end / rate, fields[0]) for start, end, fields in rows]
 
 
 def _doubt(last: float, header: Header) -> str:
