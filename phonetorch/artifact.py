@@ -17,14 +17,13 @@ from phonetorch.classifiers import Classifier
 from phonetorch.classifiers.provenance import PRIVATE_KEYS, shareable, usable_private
 from phonetorch.core import registry
 from phonetorch.core.errors import InputError, printable
-from phonetorch.core.files import read_json, write_json
+from phonetorch.core.files import absolute, read_json, write_json
 from phonetorch.core.folders import Results
 from phonetorch.core.process import import_named
 from phonetorch.core.stage import Resizable
 from phonetorch.core.targets import dotted_name, map_targets, targets
 from phonetorch.core.tensor_files import State, checksum, read_metadata, read_tensors, write_tensors
 from phonetorch.data.audio.copies import Heard
-from phonetorch.data.corpus import absolute
 from phonetorch.data.spelling import spelled
 from phonetorch.models.base import parameter_budget
 from phonetorch.ops.device import choose_device

@@ -20,6 +20,7 @@ from typing import Any
 from phonetorch.data.corpus import EMBEDDED
 from phonetorch.data.formats.tiers import as_list, kind_of
 from phonetorch.data.records import Corpus
+from phonetorch.data.text import whole_name
 
 PRIVATE_KEYS = {"data": dict, "corpus": str, "speakers": list}
 ABOUT_LABELS = ("map", "score_map", "keep", "drop", "unknown")
@@ -31,7 +32,7 @@ def shareable(data: Mapping[str, Any], speakers: Iterable[str]) -> dict[str, Any
     reading = {name: data[name] for name in (*ABOUT_LABELS, "channel") if name in data}
     # Tiers are often named for their speaker.
     tiers = [kind_of(tier) for tier in as_list(data.get("tier"))]
-    names = (rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" for name in speakers)
+    names = (whole_name(name) for name in speakers)
     if tiers and not any(re.search(name, " ".join(tiers), re.IGNORECASE) for name in names):
         reading["tier"] = tiers if len(tiers) > 1 else tiers[0]
     embedded = "root" in data and not data["root"] and not data.get("annotations")

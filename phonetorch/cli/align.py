@@ -11,7 +11,8 @@ from typing import Any
 from phonetorch import artifact
 from phonetorch.core import files
 from phonetorch.core.errors import InputError, counted, printable, refuse, setting
-from phonetorch.data.corpus import absolute, audio_faults, scan_corpus
+from phonetorch.core.files import absolute
+from phonetorch.data.corpus import audio_faults, scan_corpus
 from phonetorch.data.download import cache_folder
 from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
@@ -70,8 +71,7 @@ def run(options: Namespace) -> None:
         found = _learn(aligner, corpus, store, scripts, cache.checkpoints(fingerprint), kept)
 
     aligned = list(zip(store.utterances, found, strict=True))
-    root = corpus.root if corpus.root.is_dir() else corpus.root.parent
-    texts = alignments.label_files(aligned, root, Options(**reading), options.eaf)
+    texts = alignments.label_files(aligned, corpus.folder, Options(**reading), options.eaf)
     grids = sum(name.suffix == ".TextGrid" for name in texts)
     if lexicon.unknown:
         texts[Path(alignments.UNKNOWN_WORDS)] = alignments.unknown_words(lexicon, scripts)

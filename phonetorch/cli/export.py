@@ -11,9 +11,8 @@ from phonetorch.classifiers import SegmentView
 from phonetorch.classifiers.provenance import reading_of
 from phonetorch.core import registry
 from phonetorch.core.errors import InputError
-from phonetorch.core.files import atomic, write_csv
+from phonetorch.core.files import absolute, atomic, write_csv
 from phonetorch.data import read_corpus
-from phonetorch.data.corpus import absolute
 from phonetorch.data.download import cache_folder
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import typed_settings

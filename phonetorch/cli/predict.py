@@ -14,9 +14,8 @@ from phonetorch import artifact
 from phonetorch.classifiers import Classifier, SegmentView
 from phonetorch.classifiers.provenance import own_data, reading_of
 from phonetorch.core.errors import InputError, counted, listing
-from phonetorch.core.files import csv_text, write_new
+from phonetorch.core.files import absolute, csv_text, write_new
 from phonetorch.data import read_corpus
-from phonetorch.data.corpus import absolute
 from phonetorch.data.download import cache_folder
 from phonetorch.data.formats.annotated import annotated_files
 from phonetorch.data.labels import is_placeholder, label_mapper
@@ -130,7 +129,7 @@ def _trained_on(classifier: Classifier, utterances: list[Utterance]) -> Iterator
 def _label_root(corpus: Corpus, data: dict) -> Path:
     if data["annotations"] and Path(data["annotations"]).is_dir():
         return Path(data["annotations"])
-    return corpus.root if corpus.root.is_dir() else corpus.root.parent
+    return corpus.folder
 
 
 def _choice(

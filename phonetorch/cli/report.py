@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from phonetorch.core.errors import refuse
-from phonetorch.data.corpus import absolute
+from phonetorch.core.files import absolute
 from phonetorch.reporting.report import report
 
 

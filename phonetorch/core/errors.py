@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 
@@ -24,6 +24,15 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     texts = [printable(str(name)) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def left_out(kinds: Mapping[str, Sequence[object]]) -> list[str]:
+    """A note on each kind of thing of which there are any."""
+    return [
+        f"{what} are left out ({len(names):,}): {listing(names, 5)}"
+        for what, names in kinds.items()
+        if names
+    ]
 
 
 def counted(number: int, noun: str, ending: str = "s") -> str:

@@ -20,6 +20,10 @@ FORMULA = re.compile(r"'*\s*[=+@-]")
 SCRATCH_PREFIX = ".phonetorch-"
 
 
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
 @contextmanager
 def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has finished.

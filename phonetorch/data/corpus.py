@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from phonetorch.core.errors import InputError, listing, refuse
-from phonetorch.core.files import require_regular
+from phonetorch.core.files import absolute, require_regular
 from phonetorch.core.settings import construct
 from phonetorch.data import timit
 from phonetorch.data.audio.decoding import Recording
@@ -83,10 +83,6 @@ def scan_corpus(root: str | os.PathLike[str] | None = None, **settings: Any) -> 
         causes = "".join(f" {note}." for note in notes)
         problems = (f"{path}: there is no labelled segment.{causes}{hint}",)
     return replace(corpus, utterances=utterances, notes=notes, problems=problems)
-
-
-def absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
 
 
 def audio_problems(corpus: Corpus) -> list[str]:

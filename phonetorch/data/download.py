@@ -7,6 +7,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from phonetorch.core.errors import InputError
+from phonetorch.core.files import absolute
 
 URL = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/timit.zip"
 SHA256 = "666c6650fb054001e2e1d9aa9b1889fc46629a0081ced7049686c2a598326668"
@@ -21,7 +22,7 @@ CMUDICT_SHA256 = "81917843c7f44ce2b094ac63873c2c7a4cf802040792c455ba3ca406891c3d
 
 def cache_folder(given: str | None = None) -> Path:
     folder = given or os.environ.get("PHONETORCH_CACHE") or user_cache_path("phonetorch")
-    return Path(os.path.abspath(os.path.expanduser(folder)))
+    return absolute(folder)
 
 
 def downloads_folder(cache: Path | None = None) -> Path:

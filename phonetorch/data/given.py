@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from phonetorch.core.errors import InputError
+from phonetorch.core.files import absolute
 from phonetorch.data.audio.decoding import HIGHEST_RATE, LOWEST_RATE
-from phonetorch.data.corpus import absolute
 from phonetorch.data.records import Segment, Utterance
 from phonetorch.data.times import fit_to_audio
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonetorch.core.errors import InputError
+from phonetorch.core.files import absolute
 from phonetorch.data import download, espeak
 from phonetorch.data.formats.dictionary import Dictionary, Pronunciation
 from phonetorch.data.spelling import PAUSES, spelled
@@ -41,7 +42,7 @@ def is_named(source: str) -> bool:
 def source_names(given: str | os.PathLike[str] | Sequence[str]) -> list[str]:
     """One source or several, with paths that mean the same later and elsewhere."""
     names = map(str, [given] if isinstance(given, str | os.PathLike) else given)
-    return [x if is_named(x) else os.path.abspath(os.path.expanduser(x)) for x in names]
+    return [x if is_named(x) else str(absolute(x)) for x in names]
 
 
 class Lexicon:

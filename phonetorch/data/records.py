@@ -150,6 +150,11 @@ class Corpus:
     problems: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
 
+    @property
+    def folder(self) -> Path:
+        """The root or, if that is a file, its folder."""
+        return self.root if self.root.is_dir() else self.root.parent
+
     @cached_property
     def rows(self) -> list[tuple[Utterance, Segment]]:
         """Every segment with its utterance. Row numbers everywhere refer to this order."""

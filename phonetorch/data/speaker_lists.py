@@ -11,7 +11,7 @@ from phonetorch.data.text import canonical
 
 def describe_speakers(corpus: Corpus, encoding: str) -> Corpus:
     """Add the speakers' metadata. "Anna" and "anna" are one person, lest she leak."""
-    folder = corpus.root if corpus.root.is_dir() else corpus.root.parent
+    folder = corpus.folder
     named = [path for path in sorted(folder.iterdir()) if path.stem.lower() == "speakers"]
     paths = [path for path in named if path.suffix.lower() in cells.SUFFIXES]
     try:

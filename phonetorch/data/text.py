@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 import unicodedata
 from functools import lru_cache
 from pathlib import Path
@@ -96,3 +97,8 @@ def number(text: str, path: Path, line: int) -> float:
     if not math.isfinite(value):
         raise InputError(f'{path}, line {line}: "{text[:40]}" stands where a time should.')
     return value
+
+
+def whole_name(name: str) -> str:
+    """A regular expression that finds the name, but not inside a longer one."""
+    return rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"

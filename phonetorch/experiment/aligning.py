@@ -23,7 +23,7 @@ def lexicon_sources(
     data: Mapping[str, Any], corpus: Corpus, usual: Sequence[str] = ()
 ) -> list[str]:
     """Those that were given, or a saved model's, or the corpus's own."""
-    own = (corpus.root if corpus.root.is_dir() else corpus.root.parent) / OWN_LEXICON
+    own = corpus.folder / OWN_LEXICON
     if sources := data.get("lexicon") or usual or [str(own)] * own.is_file():
         return list(sources)
     if all(u.segments for u in corpus.utterances):

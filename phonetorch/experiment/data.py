@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from phonetorch.core.errors import InputError, alternatives, counted, printable
+from phonetorch.core.files import absolute
 from phonetorch.core.settings import check_fields
 from phonetorch.data import download, labels
-from phonetorch.data.corpus import absolute
 from phonetorch.data.lexicons import source_names
 from phonetorch.data.options import LabelMap, Options
 from phonetorch.data.records import Corpus

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement
 from phonetorch.core.errors import InputError, listing, printable
 from phonetorch.data.formats.textgrid import TextGrid, Tier
 from phonetorch.data.records import Utterance
-from phonetorch.data.text import canonical, read_text
+from phonetorch.data.text import canonical, read_text, whole_name
 
 MILLISECONDS = 1000
 OUR_TYPE = "phonetorch"
@@ -60,7 +60,7 @@ def heard_in(utterances: list[Utterance], path: Path, audio: Path) -> list[Utter
         return utterances
 
     def own_stem(u: Utterance) -> str:
-        named = rf"(?<![^\W_]){re.escape(u.speaker)}(?![^\W_])"
+        named = whole_name(u.speaker)
         fits = [stem for stem in stems if u.speaker and re.search(named, stem, re.IGNORECASE)]
         if not fits and len(utterances) > 1:
             raise InputError(

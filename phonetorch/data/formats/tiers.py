@@ -11,7 +11,7 @@ from phonetorch.core.errors import InputError, listing
 from phonetorch.data.formats.textgrid import TextGrid, Tier
 from phonetorch.data.options import Options, Tiers
 from phonetorch.data.records import Segment, Trace, Utterance
-from phonetorch.data.text import canonical
+from phonetorch.data.text import canonical, whole_name
 
 PHONES = re.compile("phones?|phonemes?|phon|phn|phonetic|segments?|mau", re.IGNORECASE)
 WORDS = re.compile("words?|wrd|ort|ort-mau", re.IGNORECASE)
@@ -153,7 +153,7 @@ def _readings(tier: Tier) -> list[tuple[str, str]]:
     if before and _is_kind(before) and not _is_kind(after):
         readings = [("", before)] if VERSIONS.fullmatch(after) else readings[::-1]
     if speaker:
-        token = rf"(?<![^\W_]){re.escape(speaker)}(?![^\W_])"
+        token = whole_name(speaker)
         rest = re.sub(token, "", name, flags=re.IGNORECASE).strip(" _-@.:")
         parts = [part for part in re.split(r"[\s_@.:-]+", name) if _is_kind(part)]
         kinds = dict.fromkeys([rest or name, readings[0][1], *parts, tier.kind])

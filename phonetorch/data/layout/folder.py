@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from phonetorch.core.errors import InputError, listing
+from phonetorch.core.errors import InputError, left_out, listing
 from phonetorch.data.formats import cells, known, table
 from phonetorch.data.formats.tiers import TierError
 from phonetorch.data.layout import advice, kaldi, speakers, transcripts
@@ -55,7 +55,7 @@ def read_folder(root: Path, options: Options) -> Corpus:
     sources = {u.source for u in corpus.utterances}
     passed = [path for p in labelled for path in p.labels if len(p.labels) > 1]
     passed += [listed.utterances[p.audio[0]][0].source or root for p in _both(labelled, listed)]
-    left_out = {
+    unused = {
         "Recordings with no labels": [
             p.audio[0] for p in unpaired if p.audio and not options.transcripts
         ],
@@ -63,10 +63,11 @@ def read_folder(root: Path, options: Options) -> Corpus:
         "Twins of other audio files": [path for p in wanted for path in p.audio[1:]],
         "Further label files of the same recordings": sorted(set(passed) - sources),
     }
-    notes = list(corpus.notes)
-    for what, paths in left_out.items():
-        if names := [p.relative_to(folder) if folder in p.parents else p for p in paths]:
-            notes.append(f"{what} are left out ({len(names):,}): {listing(names, 5)}")
+    shown = {
+        what: [p.relative_to(folder) if folder in p.parents else p for p in paths]
+        for what, paths in unused.items()
+    }
+    notes = [*corpus.notes, *left_out(shown)]
     notes += [cause] * bool(cause and unpaired and not options.transcripts)
     problems = [*listed.problems, *corpus.problems, *_empty_splits(root, wanted, options)]
     return replace(corpus, notes=tuple(notes), problems=tuple(problems))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phonetorch.core.errors import InputError, listing
+from phonetorch.core.errors import InputError, left_out, listing
 from phonetorch.data.audio.decoding import read_header
 from phonetorch.data.channels import channel_named
 from phonetorch.data.formats import cells
@@ -56,25 +56,21 @@ def read_kaldi(root: Path, paths: list[Path], masters: list[Path], options: Opti
     check_label_files(root, [path for path in files if path.name == "text"])
 
     entries = {path: MASTER_FORMATS[path.suffix.lower()].read(path, options) for path in masters}
-    utterances, left_out, used = [], [], set()
+    utterances, unlabelled, used = [], [], set()
     for data in read:
         own = [path for path in masters if path.parent not in folders or path.parent == data.path]
         source, rows = data.rows({path: entries[path] for path in own}, root)
         utterances += [replace(u, split=chosen.get(data.path)) for u in data.join(source, rows)]
-        left_out += sorted(data.stretches.keys() - {key for key, _, _ in rows})
+        unlabelled += sorted(data.stretches.keys() - {key for key, _, _ in rows})
         used |= {(source, name) for name in data.used}
     strays = [name for path in masters for name in entries[path] if (path, name) not in used]
     counted = {
-        "Utterances with no labels": left_out,
+        "Utterances with no labels": unlabelled,
         "Labels that fit no utterance, or two speakers'": strays
         + [key for data in read for key in data.strays],
         "Kaldi folders that are no split": [f.name for f in folders if chosen and f not in chosen],
     }
-    notes = [
-        f"{what} are left out ({len(names):,}): {listing(names, 5)}"
-        for what, names in counted.items()
-        if names
-    ]
+    notes = left_out(counted)
     problems = tuple(problem for data in read for problem in data.problems)
     return Corpus(root, tuple(utterances), "utt2spk", tuple(notes), problems, tuple(files))
 

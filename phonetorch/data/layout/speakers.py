@@ -76,7 +76,7 @@ def named_by_setting(corpus: Corpus, options: Options) -> Corpus:
     if not options.speaker_setting or not corpus.utterances:
         return corpus
     paths = [Path(os.path.normpath(u.audio)) for u in corpus.utterances]
-    base = corpus.root if corpus.root.is_dir() else corpus.root.parent
+    base = corpus.folder
     if not all(path.is_relative_to(base) for path in paths):
         base = Path(os.path.commonpath([path.parent for path in paths]))
     pairs = [Pair(plain_folders(p.relative_to(base).parts[:-1]), stem_of(p), [p]) for p in paths]
