@@ -16,8 +16,9 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-task: classify # or align
+task: classify # or align, recognize
 aligner: {} # its settings, as in aligner.rounds=20
+recognizer: {} # as in recognizer.words=FILE
 title: null # the run's name in a sweep's tables
 seed: 0
 device: auto # or cpu, cuda, cuda:1
@@ -38,7 +39,8 @@ hydra:
       _target_: phonetorch.experiment.sweep_folder.SweepFolder
   help:
     template: |
-      Train, score and save a phoneme classifier or, with task=align, an aligner.
+      Train, score and save a phoneme classifier, an aligner (task=align) or a recogniser
+      (task=recognize).
 
         phonetorch train data.root=PATH model=svm features=mfcc
         phonetorch train -m model=mlp,gmm,svm transform=none,lda

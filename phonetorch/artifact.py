@@ -5,6 +5,7 @@ The corpus's path and the speakers' names go into a second file, and only when s
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -27,18 +28,22 @@ from phonetorch.data.audio.copies import Heard
 from phonetorch.data.spelling import spelled
 from phonetorch.models.base import parameter_budget
 from phonetorch.ops.device import choose_device
-from phonetorch.recognizers import Aligner
+from phonetorch.recognizers import Aligner, Recognizer
 
 FORMAT = 2
 FILE_NAME = "model.safetensors"
 PRIVATE_NAME = "provenance.json"
 MAX_MODEL_BYTES = 8_000_000_000
+# The model inside the package, which goes by its folder's name.
+ENGLISH = Path(__file__).with_name("english")
 HEARD = "heard."
+# Older files have these layers in the TDNN itself.
+IN_TRUNK = re.compile(r"(model\.)(spectral|entry|temporal|frame_norm)(?=\.)")
 
 Net = type | str
 Saved = Classifier | Aligner
 # Each task's group in the table of names, which is also its key in the description.
-GROUPS = {"classify": "classifier", "align": "aligner"}
+GROUPS = {"classify": "classifier", "align": "aligner", "recognize": "recognizer"}
 
 
 def save(classifier: Saved, path: str | os.PathLike[str]) -> None:
@@ -103,7 +108,9 @@ def load(
     device: str | torch.device = "auto",
     net: Net | Sequence[Net] | None = None,
 ) -> Any:
-    """Open a run folder's model, or a model file: a `Classifier` or an `Aligner`.
+    """Open a run folder's model, or a model file: a `Classifier`, `Aligner` or `Recognizer`.
+
+    "english" is the recogniser inside the package.
 
     Args:
         net: For `model=custom`, the module's class or its name, such as "mine.Net", or several.
@@ -112,6 +119,8 @@ def load(
     nets = [kind if isinstance(kind, type) else import_named(kind) for kind in given]
     source = absolute(path)
     source = source / FILE_NAME if source.is_dir() else source
+    if path == ENGLISH.name and not source.is_file():
+        source = ENGLISH / FILE_NAME
     if not source.is_file():
         raise InputError(f"{source}: there is no such model. Give a training run's folder.")
     if source.stat().st_size > MAX_MODEL_BYTES:
@@ -126,7 +135,11 @@ def load(
 
 
 def load_classifier(path: str, device: str, net: Sequence[Net] | None) -> Classifier:
-    if not isinstance(model := load(path, device, net), Classifier):
+    if isinstance(model := load(path, device, net), Recognizer):
+        raise InputError(
+            f"{path} is a recogniser. Apply it with: phonetorch recognize RUN PATH --out FOLDER"
+        )
+    if not isinstance(model, Classifier):
         raise InputError(
             f"{path} is an aligner. Apply it with: phonetorch align PATH --out FOLDER --run RUN"
         )
@@ -147,6 +160,7 @@ def _read(source: Path, nets: list[type]) -> Saved:
         raise ValueError("The checksum is wrong.")
     if description["format"] == 1:
         _migrate_from_1(description, state)
+    state = {IN_TRUNK.sub(r"\1trunk.\2", name): value for name, value in state.items()}
     if description["task"] not in GROUPS:
         raise InputError(f"its task, {description['task']}, is unknown. Upgrade phonetorch.")
     group = GROUPS[description["task"]]

@@ -1,4 +1,3 @@
 name: tdnn # best on features=logmel
 epochs: null # by the corpus's size
-width: 128
 balance: false

@@ -9,7 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phonetorch.classifiers.checks import LEAST_SEGMENTS_A_SPEAKER, check_band, check_means
+from phonetorch.classifiers.checks import (
+    LEAST_SEGMENTS_A_SPEAKER,
+    audio_needs,
+    check_band,
+    check_means,
+    encoder_needs,
+)
 from phonetorch.classifiers.fitting import Fitting, Labelled
 from phonetorch.classifiers.view import SegmentView
 from phonetorch.core.errors import InputError
@@ -103,7 +109,7 @@ class Classifier(Stage):
     def learns_narrow_band(self) -> bool:
         """Whether all its models train on narrow-band copies of the recordings too."""
         wide = self.sample_rate / 2 > HIGHEST_EDGE
-        return wide and all(part.model.wants_narrow_band for part in self.pipelines())
+        return wide and all(part.model.narrow_share for part in self.pipelines())
 
     @property
     def sample_rate(self) -> int:
@@ -121,17 +127,10 @@ class Classifier(Stage):
             "speaker": f"at least {LEAST_SEGMENTS_A_SPEAKER} varied segments of each speaker at "
             "once, since it subtracts each speaker's mean",
         }
-        encoders = {
-            f"the encoder {source.name} at revision {source.revision}"
-            for pipeline in self.pipelines()
-            if (source := getattr(pipeline.features, "source", None))
-        }
-        normalizations = [wording[kind] for kind in sorted(self.normalizations)]
-        telephone = ", or telephone speech" * self.provenance.get("narrow_band", False)
         return [
-            f"audio of {self.sample_rate} Hz or more{telephone}",
-            *normalizations,
-            *sorted(encoders),
+            *audio_needs(self.sample_rate, self.provenance),
+            *(wording[kind] for kind in sorted(self.normalizations)),
+            *encoder_needs(pipeline.features for pipeline in self.pipelines()),
         ]
 
     def prepare(
@@ -181,8 +180,6 @@ class Classifier(Stage):
             channel: From 1, or 0 for the mix. By default as in training.
             narrow_band: Whether to take audio that lacks over a third of the classifier's band.
         """
-        if isinstance(audio, Tensor):
-            audio = audio.detach().float().cpu().numpy()
         utterance, given_order = utterance_of(audio, spans, channel, sample_rate)
         return self.score([utterance], narrow_band).exp()[given_order]
 

@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.audio import bands
@@ -12,6 +13,16 @@ LEAST_SEGMENTS_A_SPEAKER = 5
 LEAST_SECONDS_A_RECORDING = 1.0
 # Audio that keeps this share of the band is as good as whole.
 NEARLY_ALL = 0.85
+
+
+def audio_needs(sample_rate: int, provenance: Mapping[str, Any]) -> list[str]:
+    telephone = ", or telephone speech" * provenance.get("narrow_band", False)
+    return [f"audio of {sample_rate} Hz or more{telephone}"]
+
+
+def encoder_needs(front_ends: Iterable[object]) -> list[str]:
+    sources = filter(None, (getattr(front_end, "source", None) for front_end in front_ends))
+    return sorted({f"the encoder {x.name} at revision {x.revision}" for x in sources})
 
 
 def check_band(utterances: Sequence[Utterance], band: float, copes: bool, allowed: bool) -> None:

@@ -95,6 +95,6 @@ class Pipeline(Classifier):
             train.y,
             (self.transformed(validation.segments), validation.y) if validation else None,
             self.transform if model.augments else nn.Identity(),
-            rows(segments.narrowed()) if self.learns_narrow_band else None,
+            [(rows(segments.narrowed()), model.narrow_share)] if self.learns_narrow_band else [],
         )
         return fitting.fit_model(model, examples)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from phonetorch.data.records import Utterance, utterances_of
 from phonetorch.features.base import FrontEnd
+from phonetorch.features.degrading import NARROW
 from phonetorch.features.deltas import with_deltas
 from phonetorch.features.store import FeatureKey, FeatureStore, Recall, no_recall
 from phonetorch.ops.frames import Frames
@@ -21,12 +22,12 @@ class SegmentView:
 
     Attributes:
         rows: Numbers among all the segments of the store's utterances, on the CPU.
-        narrow: Whether the segments are taken from narrow-band copies of the recordings.
+        copy: Which copy of the recordings the segments are taken from.
     """
 
     store: FeatureStore
     rows: Tensor
-    narrow: bool = False
+    copy: int = 0
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance], recall: Recall = no_recall) -> Self:
@@ -45,12 +46,12 @@ class SegmentView:
         return utterances_of(self.store.utterances, self.rows.numpy())
 
     def narrowed(self) -> Self:
-        return replace(self, narrow=True)
+        return replace(self, copy=NARROW)
 
     def frames(
         self, front_end: FrontEnd, deltas: int = 0, transform: nn.Module | None = None
     ) -> Frames:
-        frames = self.store.frames(front_end, self.narrow)[self.rows.to(front_end.device)]
+        frames = self.store.frames(front_end, self.copy)[self.rows.to(front_end.device)]
         if not deltas and transform is None:
             return frames
         finish = transform or nn.Identity()
@@ -60,10 +61,10 @@ class SegmentView:
         """Shape (segments, dims). All the store's segments are pooled once, for every view."""
 
         def compute() -> Tensor:
-            frames = self.store.frames(front_end, self.narrow)
+            frames = self.store.frames(front_end, self.copy)
             values = with_deltas(frames.values, frames.offsets.diff(), deltas)
             return pooling(frames.with_values(values))
 
-        key = FeatureKey(front_end.key(), self.narrow, (deltas, pooling.key()))
+        key = FeatureKey(front_end.key(), self.copy, (deltas, pooling.key()))
         pooled = self.store.get(key, compute)
         return pooled.index_select(0, self.rows.to(pooled.device))

@@ -16,7 +16,9 @@ SIGINT_STATUS, SIGPIPE_STATUS = 130, 141
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser("phonetorch", description="Align speech, and classify phones.")
+    top = argparse.ArgumentParser(
+        "phonetorch", description="Align speech, and recognise and classify phones."
+    )
     top.add_argument("--version", action="version", version=f"phonetorch {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -32,8 +34,8 @@ def parser() -> argparse.ArgumentParser:
 
     corpus = "path", "a folder, a table of segments or one recording"
     command("inspect", "show how a corpus is read, and all its problems", corpus)
-    command("train", "train, score and save a classifier; with -m, a sweep of them")
-    command("evaluate", "score a saved classifier")
+    command("train", "train, score and save a model; with -m, a sweep of them")
+    command("evaluate", "score a saved classifier or recogniser")
 
     predict = command(
         "predict",
@@ -69,9 +71,25 @@ def parser() -> argparse.ArgumentParser:
         help="data.lexicon=english, features=pretrained, aligner.rounds=20, data.tier=NAME",
     )
     align.add_argument("--out", required=True, metavar="FOLDER", help="for TextGrids and tables")
-    align.add_argument("--run", help="apply this saved aligner, in place of learning from PATH")
-    align.add_argument("--device", default="auto", help="auto, cpu or cuda")
-    align.add_argument("--eaf", action="store_true", help="write ELAN files too")
+    align.add_argument(
+        "--run", help="apply english or a saved model, in place of learning from PATH"
+    )
+
+    recognize = command(
+        "recognize",
+        "find phones or words from audio alone",
+        ("run", "english, a run folder or a model file"),
+        ("path", "a folder or one recording"),
+    )
+    recognize.add_argument(
+        "--out", required=True, metavar="FOLDER", help="for TextGrids and a table"
+    )
+    said = recognize.add_mutually_exclusive_group()
+    said.add_argument("--words", metavar="FILE", help="find these words, by data.lexicon")
+    said.add_argument("--phones", action="store_true", help="ignore the model's own list of words")
+    for sub in align, recognize:
+        sub.add_argument("--device", default="auto", help="auto, cpu or cuda")
+        sub.add_argument("--eaf", action="store_true", help="write ELAN files too")
 
     export = command(
         "export", "write frame features and segment vectors for R, pandas and NumPy", corpus

@@ -138,7 +138,7 @@ def _saved(options: Namespace, given: dict[str, dict[str, Any]]) -> Aligner:
 def _design(given: dict[str, dict[str, Any]], corpus: Corpus) -> Aligner:
     features = dict(given["features"])
     features["name"] = features.pop("", "mfcc")
-    rate = given["sample_rate"].get("") or min(corpus.default_rate, aligning.HIGHEST_RATE)
+    rate = aligning.rate_for(given["sample_rate"].get(""), corpus)
     return aligning.design(
         given["aligner"], None if features == {"name": "mfcc"} else features, rate
     )

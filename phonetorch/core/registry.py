@@ -46,9 +46,31 @@ TABLE: dict[str, dict[str, str | type]] = {
         "hierarchy": "classifiers.hierarchy.Hierarchy",
         "committee": "classifiers.committee.Committee",
     },
+    "frame model": {
+        "hmm": "models.frames.hmm.FrameHMM",
+        "mlp": "models.frames.mlp.FrameMLP",
+        "tdnn": "models.frames.tdnn.FrameTDNN",
+    },
     "aligner": {"hmm": "recognizers.aligner.Aligner"},
+    "recognizer": {"hybrid": "recognizers.recognizer.Recognizer"},
 }
 STAGES = ("features", "pooling", "transform", "model")
+# The settings of each group that are stages themselves, and the group of each.
+PARTS = {
+    "classifier": dict(zip(STAGES, STAGES, strict=True)),
+    "aligner": {"features": "features"},
+    "recognizer": {
+        "features": "features",
+        "transform": "transform",
+        "model": "frame model",
+        "rescorer": "classifier",
+    },
+}
+
+
+def key_of(group: str) -> str:
+    """What the group's settings start with: a frame model is chosen as `model`."""
+    return group.split()[-1]
 
 
 def register(group: str, name: str, stage: type) -> None:
@@ -65,7 +87,7 @@ def register(group: str, name: str, stage: type) -> None:
 def lookup(group: str, name: str) -> Any:
     if not isinstance(name, str) or name not in TABLE[group]:
         raise InputError(
-            f"{group}={name} is unknown. {alternatives(name, TABLE[group])} "
+            f"{key_of(group)}={name} is unknown. {alternatives(name, TABLE[group])} "
             "A stage of your own needs phonetorch.register first."
         )
     entry = TABLE[group][name]
@@ -87,8 +109,6 @@ def build(group: str, description: Mapping[str, Any]) -> Any:
     """Create an unfitted stage from its name and settings: the inverse of `Stage.describe`."""
     settings = dict(description)
     kind = lookup(group, settings.pop("name", None))
-    if group == "classifier":
-        settings |= {stage: build(stage, settings[stage]) for stage in STAGES}
-    if group == "aligner" and settings.get("features"):
-        settings["features"] = build("features", settings["features"])
-    return construct(kind, settings, group)
+    parts = PARTS.get(group, {}).items()
+    settings |= {name: build(own, settings[name]) for name, own in parts if settings.get(name)}
+    return construct(kind, settings, key_of(group))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from phonetorch.core.errors import InputError
-from phonetorch.core.registry import name_of
+from phonetorch.core.registry import key_of, name_of
 from phonetorch.core.settings import check_fields
 from phonetorch.core.tensor_files import checksum
 
@@ -64,7 +64,7 @@ class Stage(Resizable):
         return self
 
     def __post_init__(self) -> None:
-        check_fields(self, self.group)
+        check_fields(self, key_of(self.group))
         self.setup()
         self.eval()
 

@@ -51,6 +51,9 @@ def utterance_of(
 
 def _samples(audio: Any) -> np.ndarray:
     """Shape (samples, channels). The level does not matter, so integers need no scaling."""
+    if hasattr(audio, "detach"):
+        # A tensor, which this layer knows without importing torch.
+        audio = audio.detach().float().cpu().numpy()
     try:
         samples = np.asarray(audio, np.float32)
     except (TypeError, ValueError):

@@ -25,6 +25,7 @@ class Options:
         usual_tier: The tier that a saved model was trained on, which is tried first.
         usual_channel: Its channel, which is read unless the labels or the sound speak for another.
         transcripts: Whether to read what recordings say, and to keep those without segments.
+        audio_only: With `transcripts`, whether to leave the label files beside audio unread.
         blank: The label to give to intervals that have none.
     """
 
@@ -46,6 +47,7 @@ class Options:
     usual_tier: Tiers = None
     usual_channel: Channel = None
     transcripts: bool = False
+    audio_only: bool = False
     blank: str = ""
 
     def __post_init__(self) -> None:

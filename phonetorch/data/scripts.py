@@ -40,6 +40,16 @@ def scripts_of(utterances: Sequence[Utterance], lexicon: Lexicon) -> list[Script
     return [list(script(own, u.duration)) for u, own in zip(utterances, turns, strict=True)]
 
 
+def phone_script(u: Utterance, script: Script) -> Script:
+    """The script with the utterance's own segments in place of each turn's words."""
+    spoken = [s for s in u.segments if s.label.lower() not in PAUSES]
+    script = script if len(script) > 1 else [Turn(0.0, u.duration, [])]
+    return [
+        Turn(a, b, [Word("", ((s.label,),)) for s in spoken if a <= (s.start + s.end) / 2 < b])
+        for a, b, _ in script
+    ]
+
+
 def _turns(u: Utterance, phones: bool, shared: bool) -> Sequence[Segment]:
     """Unless several speakers share the recording, the boundaries give away no time."""
     spoken = [s for s in u.segments if s.label.lower() not in PAUSES]

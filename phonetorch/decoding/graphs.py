@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-STATES = 3
+from phonetorch.models.frames.base import STATES
+
 # The phone whose number this is.
 PAUSE = 0
 START, NO_WORD = -1, -1
+NOWHERE = (NO_WORD, 0, 0)
 # How many words a path may skip at once, and the weight of doing so.
 SKIPS, SKIPPING = (1, 3, 9, 27), 1e-12
 UNREACHABLE = 2**30
@@ -24,11 +26,12 @@ Ends = list[tuple[int, float]]
 
 @dataclass
 class PhoneGraph:
-    """Units in an order that arcs never go back in. A unit is a phone of a word, or a pause.
+    """Units, each a phone or a pause. From each, arcs that go forward lead to a final one.
 
     Attributes:
         places: Each unit's word, pronunciation and position in that.
-        arcs: Source, target and weight, in the targets' order. A source may be `START`.
+        arcs: Source, target and weight, the forward ones in the targets' order. A source may
+            be `START`.
         finals: The units in which a path may end.
     """
 
@@ -52,21 +55,52 @@ class PhoneGraph:
             pause: The weight of a pause between two words.
             skips: Whether a path may skip words, at a price.
         """
-        graph, last, nowhere = cls(), [(START, 1.0)], (NO_WORD, 0, 0)
+        graph, last = cls(), [(START, 1.0)]
         pauses: list[int] = []
         for word, pronunciations in enumerate(words):
             after = [(unit, pause if word else 1.0) for unit, _ in last]
             after += [(pauses[-size], SKIPPING) for size in SKIPS * skips if size <= word]
             pauses.append(len(graph.phones))
-            last += graph.add(PAUSE, nowhere, after)
+            last += graph.add(PAUSE, NOWHERE, after)
             before, last = last, []
             for variant, phones in enumerate(pronunciations):
                 own = before
                 for position, phone in enumerate(phones):
                     own = graph.add(phone, (word, variant, position), own)
                 last += own
-        last += graph.add(PAUSE, nowhere, last)
+        last += graph.add(PAUSE, NOWHERE, last)
         graph.finals = [unit for unit, _ in last if unit != START]
+        return graph
+
+    @classmethod
+    def of_phones(cls, phones: Sequence[int], bigram: np.ndarray) -> Self:
+        """Any of these phones after any other. `bigram` has the weights, by the phones' numbers."""
+        units = list(enumerate(phones))
+        arcs = [(a, b, float(bigram[p, q])) for b, q in units for a, p in units]
+        arcs += [(START, unit, 1.0) for unit, _ in units]
+        return cls(list(phones), [NOWHERE] * len(units), arcs).open_ended()
+
+    @classmethod
+    def of_vocabulary(cls, words: Sequence[Pronunciations], weight: float) -> Self:
+        """Any of these words after any other, with optional pauses. Entering one has this weight.
+
+        Words share the unit of their first phone, so that arcs grow only as the words do.
+        """
+        graph = cls()
+        ends = graph.add(PAUSE, NOWHERE, [(START, 1.0)])
+        heads: dict[object, Ends] = {}
+        for word, pronunciations in enumerate(words):
+            for variant, (first, *rest) in enumerate(pronunciations):
+                key = first if rest else (word, variant)
+                if key not in heads:
+                    heads[key] = graph.add(first, (word, variant, 0), [(START, weight)])
+                own = heads[key]
+                for position, phone in enumerate(rest, 1):
+                    own = graph.add(phone, (word, variant, position), own)
+                ends += own
+        graph.finals = [unit for unit, _ in ends]
+        graph.arcs += [(unit, 0, 1.0) for unit in graph.finals[1:]]
+        graph.arcs += [(unit, head, weight) for [(head, _)] in heads.values() for unit, _ in ends]
         return graph
 
     def open_ended(self) -> Self:
@@ -113,7 +147,8 @@ class Graphs:
     @classmethod
     def of(cls, graphs: Sequence[PhoneGraph], device: torch.device) -> Self:
         """A phone gets three states. So does a pause, but its states share one emission."""
-        parts = list(map(_expanded, graphs))
+        expanded = {key: _expanded(graph) for key, graph in {id(g): g for g in graphs}.items()}
+        parts = [expanded[id(graph)] for graph in graphs]
         sizes = [len(part["emissions"]) for part in parts]
         packed = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         packed["offsets"] = np.cumsum([0, *sizes])

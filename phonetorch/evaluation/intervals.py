@@ -18,6 +18,9 @@ def speaker_interval(correct: np.ndarray, total: np.ndarray) -> tuple[float, flo
     if count < LEAST_SPEAKERS_FOR_INTERVAL:
         return None
     accuracy = correct.sum() / rows
+    if accuracy < 0:
+        # A recogniser can insert more phones than it gets right.
+        return None
     if accuracy in (0, 1):
         # With no spread to measure, the exact binomial bound is all that can be said.
         bound = float(0.025 ** (1 / rows))

@@ -1,16 +1,19 @@
-"""What `task=align` and `phonetorch align` share: the lexicon, the design, the provenance."""
+"""What aligning and recognising share: the lexicon, the design, and the recordings on each side."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from phonetorch.core import registry
+import numpy as np
+
+from phonetorch.core import files, registry
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.download import downloads_folder
-from phonetorch.data.lexicons import PHONES, Lexicon
+from phonetorch.data.lexicons import PHONES, Lexicon, is_named
 from phonetorch.data.records import Corpus
 from phonetorch.data.scripts import Script, scripts_of
+from phonetorch.data.splits import Fold
 from phonetorch.recognizers import Aligner
 
 OWN_LEXICON = "lexicon.txt"
@@ -26,7 +29,7 @@ def lexicon_sources(
     own = corpus.folder / OWN_LEXICON
     if sources := data.get("lexicon") or usual or [str(own)] * own.is_file():
         return list(sources)
-    if all(u.segments for u in corpus.utterances):
+    if all(u.segments or not u.transcript for u in corpus.utterances):
         return [PHONES]
     raise InputError(
         "Say how the transcripts' words are pronounced: data.lexicon=english, data.lexicon=FILE, "
@@ -60,13 +63,35 @@ def read_scripts(
     return scripts, lexicon
 
 
+def lexicon_digests(sources: Sequence[str]) -> dict[str, str]:
+    return {f"lexicon {x}": files.digest(Path(x)) for x in sources if not is_named(x)}
+
+
+def rate_for(given: int | None, corpus: Corpus) -> int:
+    return given or min(corpus.default_rate, HIGHEST_RATE)
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    if stray := settings.keys() - {"rounds", "boundaries"}:
+        raise InputError(f"aligner.{stray.pop()} is not a setting. It has rounds and boundaries.")
+
+
 def design(settings: Mapping[str, Any], features: Mapping[str, Any] | None, rate: int) -> Aligner:
     """An unfitted aligner. `features` describes a front end to hear beside its own cepstra."""
-    if stray := settings.keys() & {"phones", "features", "sample_rate"}:
-        raise InputError(f"aligner.{stray.pop()} is not a setting. It has rounds and boundaries.")
+    check_settings(settings)
     further = features and {"sample_rate": rate, **features}
     if further and (further.get("deltas") or further.get("normalize", "none") != "none"):
         raise InputError("An aligner takes static frames, and standardises them by speaker itself.")
     description = {"name": "hmm", "sample_rate": rate, "features": further, **settings}
     aligner: Aligner = registry.build("aligner", description)
     return aligner
+
+
+def sides(fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The recordings to tune on, to validate on, and to fit on. None lies on two sides."""
+    train, validation, test = fold.utterances
+    validation = np.setdiff1d(validation, test)
+    heard = np.setdiff1d(np.union1d(train, validation) if fold.reusable else train, test)
+    if not len(heard):
+        raise InputError("This task is tested on whole recordings, and there are too few.")
+    return np.setdiff1d(heard, validation), validation, heard

@@ -30,6 +30,7 @@ class Config:
     classifier: dict[str, Any]
     task: str = "classify"
     aligner: dict[str, Any] = field(default_factory=dict)
+    recognizer: dict[str, Any] = field(default_factory=dict)
     title: str | None = None
     seed: Whole = 0
     device: str = "auto"

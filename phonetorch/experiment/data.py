@@ -33,7 +33,9 @@ class Applying:
 
 SPLITTING = [field.name for field in fields(Splitting)]
 # Whether recordings without segments are wanted follows from the task.
-READING = [field.name for field in fields(Options) if field.name != "transcripts"]
+READING = [
+    field.name for field in fields(Options) if field.name not in ("transcripts", "audio_only")
+]
 OTHER = ["name", "root", *(field.name for field in fields(Applying))]
 
 

@@ -22,6 +22,7 @@ from phonetorch.core.targets import targets
 from phonetorch.evaluation.journal import Journal
 from phonetorch.experiment.launch import CONF, plain, start_hydra
 from phonetorch.experiment.sweep_folder import SweepFolder
+from phonetorch.reporting.wording import wording_of
 from phonetorch.training.arguments import COSMETIC
 
 # Settings that change how a result is reached, and not the result.
@@ -31,7 +32,11 @@ log = logging.getLogger("phonetorch")
 
 def _identity(config: DictConfig, ignored: tuple[str, ...] = ()) -> str:
     settings = {key: config[key] for key in config if key not in (*INCIDENTAL, *ignored)}
-    settings = {key: value for key, value in settings.items() if key != "aligner" or value}
+    settings = {
+        key: value
+        for key, value in settings.items()
+        if key not in ("aligner", "recognizer") or value
+    }
     if isinstance(trainer := settings.get("trainer"), DictConfig):
         settings["trainer"] = {k: v for k, v in trainer.items() if k not in COSMETIC}
     text = json.dumps(
@@ -44,7 +49,7 @@ def _folder_name(*, _root_: DictConfig) -> str:
     """A run's folder is named from its settings, since job numbers shift as a sweep grows."""
     names = [str(OmegaConf.select(_root_, f"{g}.name")) for g in ("features", "transform", "model")]
     if (task := str(_root_.get("task"))) != "classify":
-        names = [task, names[0]]
+        names = [task, *names[: 1 if task == "align" else None]]
     return "-".join([*(name for name in names if name.isidentifier()), _identity(_root_)])
 
 
@@ -118,6 +123,8 @@ def _single(config: DictConfig, launch: Launch) -> None:
     following = ["predict", str(_nearby(folder)), "RECORDINGS", "--out", "FOLDER", *flags]
     if metrics["task"] == "align":
         following = ["align", "RECORDINGS", "--out", "FOLDER", "--run", str(_nearby(folder))]
+    if metrics["task"] == "recognize":
+        following[0] = "recognize"
     _conclude(metrics, f"phonetorch {shlex.join(following)}")
 
 
@@ -151,7 +158,9 @@ def _cell(config: DictConfig, launch: Launch) -> None:
         if metrics["accuracy"] is None:
             raise InputError("No test recording has boundaries, so there is nothing to compare.")
         if launch.trial is None:
-            log.info("%5.1f%%  %s", 100 * metrics["accuracy"], folder.name)
+            log.info(
+                "%5.1f%%  %s", 100 * wording_of(metrics).shown(metrics["accuracy"]), folder.name
+            )
     except Exception as error:
         failure = console.message(error) or traceback.format_exc()
         journal.note_attempt(folder.name, launch.name, record, failure.strip())

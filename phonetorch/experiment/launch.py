@@ -31,6 +31,11 @@ def start_hydra(name: str, task: Callable[[DictConfig], None], arguments: list[s
     given = dict(argument.partition("=")[::2] for argument in arguments)
     sweeping = bool({"-m", "--multirun"} & given.keys()) or given.get("experiment") in TABLES
     _check_presets(given)
+    if given.get("task") == "recognize":
+        arguments = [
+            re.sub(r"\b(best|pretrained)\b", r"\1_recognizer", x) if x[:11] == "experiment=" else x
+            for x in arguments
+        ]
     if sweeping and "hydra.run.dir" in given and "hydra.sweep.dir" not in given:
         arguments = [*arguments, f"hydra.sweep.dir={given['hydra.run.dir']}"]
     _check_config_folder(arguments)

@@ -20,6 +20,7 @@ PATHS = {
     "cache.dir",
     "features.encoder",
     "classifier.tree",
+    "recognizer.words",
 }
 TEXTS = {
     "data.tier",
@@ -34,7 +35,7 @@ MAPS = {"data.map", "data.score_map"}
 LISTS = {"data.keep", "data.drop", "data.unknown", "data.train", "data.test", "data.dialects"}
 # Every setting of a stage or of Lightning can be given, whether or not its YAML file lists it.
 OPEN = re.compile(
-    r"(features|pooling|transform|model|classifier|aligner|data|trainer|callbacks|logger)\."
+    r"(features|pooling|transform|model|classifier|aligner|recognizer|data|trainer|callbacks|logger)\."
 )
 
 ITEM = r"""\s*(?:"[^"]*"|'[^']*')\s*(?=,|$)|"""

@@ -13,7 +13,7 @@ from phonetorch.core.progress import progress
 from phonetorch.data.audio.decoding import Recording
 from phonetorch.data.records import Utterance
 from phonetorch.features.base import FrontEnd
-from phonetorch.features.narrowing import narrowed
+from phonetorch.features.degrading import copied
 from phonetorch.ops.threads import MOST_WORKERS, ordered_map
 
 SECONDS_A_TASK = 60
@@ -21,12 +21,12 @@ SECONDS_A_TASK = 60
 
 @torch.no_grad()
 def extract(
-    front_end: FrontEnd, utterances: Sequence[Utterance], narrow: bool = False
+    front_end: FrontEnd, utterances: Sequence[Utterance], copy: int = 0
 ) -> tuple[Tensor, Tensor]:
     """Static frames, packed, and each utterance's number of frames. Lists all bad files at once.
 
     Args:
-        narrow: Whether to analyse narrow-band copies of the recordings.
+        copy: Which copy of the recordings to analyse, as `degrading` numbers them.
     """
     problems: list[str] = []
     workers = min(torch.get_num_threads(), MOST_WORKERS)
@@ -42,9 +42,7 @@ def extract(
         pieces: Iterable[np.ndarray] = recording
         for source, target in zip((recording.sample_rate, rates[0]), rates, strict=True):
             pieces = pieces if source == target else resampled(pieces, source, target)
-        tensors: Iterable[Tensor] = map(torch.from_numpy, pieces)
-        if narrow:
-            tensors = narrowed(tensors, front_end.input_rate)
+        tensors = copied(map(torch.from_numpy, pieces), front_end.input_rate, copy)
         return list(tensors) if recording.in_memory else tensors
 
     def recordings() -> Iterator[Iterable[Tensor]]:

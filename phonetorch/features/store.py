@@ -1,7 +1,7 @@
 """The features of some recordings, computed on first use and then shared."""
 
 from collections.abc import Callable, Hashable, Sequence
-from copy import copy
+from copy import copy as shallow_copy
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,10 +31,10 @@ def no_recall(stage: Stage, key: Any, compute: Callable[[], State]) -> State:
 
 
 class FeatureKey(NamedTuple):
-    """`narrow` is for the narrow-band copies, and `product` says what was made of the frames."""
+    """`copy` numbers the recordings' copies, and `product` says what was made of the frames."""
 
     front_end: StageKey
-    narrow: bool
+    copy: int
     product: Hashable
 
 
@@ -60,11 +60,11 @@ class FeatureStore:
         wanted |= {front_end.key() for front_end in front_ends}
         self._entries = {k: v for k, v in self._entries.items() if k.front_end in wanted}
 
-    def frames(self, front_end: FrontEnd, narrow: bool = False) -> Frames:
+    def frames(self, front_end: FrontEnd, copy: int = 0) -> Frames:
         """Every recording's normalised static frames, with all the segments selected."""
 
         def compute() -> Frames:
-            values, lengths = self.extracted(front_end, narrow)
+            values, lengths = self.extracted(front_end, copy)
             frames = locate(self.utterances, values, lengths, front_end.frame_rate)
             if front_end.normalize == "recording":
                 values = less_recording_means(values, lengths)
@@ -73,24 +73,24 @@ class FeatureStore:
                 values = less_speaker_means(frames, torch.from_numpy(speakers).to(values.device))
             return frames.with_values(values)
 
-        return self.get(FeatureKey(front_end.key(), narrow, "frames"), compute)
+        return self.get(FeatureKey(front_end.key(), copy, "frames"), compute)
 
-    def extracted(self, front_end: FrontEnd, narrow: bool = False) -> tuple[Tensor, Tensor]:
+    def extracted(self, front_end: FrontEnd, copy: int = 0) -> tuple[Tensor, Tensor]:
         """Static frames and their number in each recording, before deltas and normalisation."""
         static = _static(front_end)
 
         def compute() -> State:
-            values, lengths = extract(static, self.utterances, narrow)
+            values, lengths = extract(static, self.utterances, copy)
             return {"values": values, "lengths": lengths}
 
-        key = FeatureKey(static.key(), narrow, "extracted")
-        state = self.get(key, lambda: self.recall(static, [narrow, key.front_end.state], compute))
+        key = FeatureKey(static.key(), copy, "extracted")
+        state = self.get(key, lambda: self.recall(static, [copy, key.front_end.state], compute))
         return state["values"].to(static.device), state["lengths"].to(static.device)
 
 
 def _static(front_end: FrontEnd) -> FrontEnd:
     """The same front end, with any weights that it has, less deltas and normalisation."""
-    static = copy(front_end)
+    static = shallow_copy(front_end)
     static.deltas, static.normalize = 0, "none"
     return static
 

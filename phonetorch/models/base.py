@@ -73,9 +73,9 @@ class Model(Stage):
         return False
 
     @property
-    def wants_narrow_band(self) -> bool:
-        """Whether training wants narrow-band copies of the rows too."""
-        return False
+    def narrow_share(self) -> float:
+        """The share of the training rows that it wants from narrow-band copies."""
+        return 0.0
 
     @property
     def finetunes(self) -> bool:

@@ -1,5 +1,6 @@
 """What a model is given when it learns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -15,14 +16,14 @@ class Examples:
     Attributes:
         validation: Other speakers' rows, already transformed, and their classes.
         transform: For a model that augments its input, x comes untransformed, with this.
-        narrow: x as it is in narrow-band copies of the recordings.
+        copies: x as it is in copies of the recordings, each with its share of an epoch.
     """
 
     x: Any
     y: Tensor
     validation: tuple[Any, Tensor] | None = None
     transform: nn.Module = field(default_factory=nn.Identity)
-    narrow: Any = None
+    copies: Sequence[tuple[Any, float]] = ()
 
     @property
     def sizes(self) -> tuple[int, int]:

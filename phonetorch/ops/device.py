@@ -34,6 +34,7 @@ class Budget:
     network_rows: int
     network_frames: int
     aligned_frames: int
+    recognized_frames: int
     em_values: int
     density_values: int
     scored_values: int
@@ -55,6 +56,7 @@ CPU = Budget(
     network_rows=2**12,
     network_frames=2**12,
     aligned_frames=2**13,
+    recognized_frames=2**10,
     em_values=2**21,
     density_values=2**20,
     scored_values=2**21,
@@ -75,6 +77,7 @@ GPU = Budget(
     network_rows=2**16,
     network_frames=2**17,
     aligned_frames=2**18,
+    recognized_frames=2**18,
     em_values=2**27,
     density_values=2**27,
     scored_values=2**26,

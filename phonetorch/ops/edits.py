@@ -1,6 +1,8 @@
 """Pairing two sequences of timed labels with the fewest edits."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -22,30 +24,46 @@ def pair_units(reference: Timed, hypothesis: Timed) -> list[tuple[int, int]]:
     """
     if not (reference and hypothesis):
         return []
-    times, labels = (
-        np.array([unit[:2] for unit in hypothesis]),
-        np.array([u[2] for u in hypothesis]),
+    numbers: dict[Any, int] = {}
+    given, found = (
+        np.array([(*unit[:2], numbers.setdefault(unit[2], len(numbers))) for unit in own], float)
+        for own in (reference, hypothesis)
     )
-    centres = np.searchsorted(times[:, 0], [unit[0] for unit in reference])
-    firsts, steps = (np.maximum.accumulate(centres) - REACH).clip(min=0), []
-    stops = (np.maximum.accumulate(centres) + REACH).clip(max=len(hypothesis))
+    centres = np.maximum.accumulate(np.searchsorted(found[:, 0], given[:, 0]))
+    firsts, stops = (centres - REACH).clip(min=0), (centres + REACH).clip(max=len(found))
     # Across a gap in the reference, each row must still reach its neighbours.
-    firsts, stops = np.r_[0, firsts[:-1]], np.r_[stops[1:], len(hypothesis)]
-    cost = np.arange(len(hypothesis) + 1.0)
-    for (start, end, label, *_), first, stop in zip(reference, firsts, stops, strict=True):
-        apart = np.abs(times[first:stop] - (start, end)).sum(1).clip(max=1)
-        paired = np.r_[
-            np.inf, cost[first:stop] + (labels[first:stop] != label) + COST_A_SECOND * apart
-        ]
-        deleted, places = cost[first : stop + 1] + 1, np.arange(stop - first + 1)
-        direct = np.minimum(paired, deleted)
-        row = np.minimum.accumulate(direct - places) + places
-        step = np.where(paired <= deleted, SUBSTITUTE, DELETE)
-        steps.append(np.where(row < direct - 1e-9, INSERT, step).astype(np.int8))
-        cost[first : stop + 1], cost[stop + 1 :] = row, np.inf
-    pairs, i, j = [], len(reference) - 1, len(hypothesis)
+    return _compiled()(given, found, np.r_[0, firsts[:-1]], np.r_[stops[1:], len(found)])[::-1]
+
+
+@cache
+def _compiled() -> Any:
+    """numba takes a moment to import, and so waits until it is needed."""
+    import numba
+
+    return numba.njit(_pairs, nogil=True, cache=True)
+
+
+def _pairs(
+    given: np.ndarray, found: np.ndarray, firsts: np.ndarray, stops: np.ndarray
+) -> list[tuple[int, int]]:
+    """Last pair first. Row i of the table spans the columns from firsts[i] to stops[i]."""
+    rows = np.cumsum(stops - firsts + 1) - stops - 1
+    steps, cost = np.empty(rows[-1] + stops[-1] + 1, np.int8), np.arange(len(found) + 1.0)
+    for i in range(len(given)):
+        diagonal = np.inf
+        for j in range(firsts[i], stops[i] + 1):
+            apart = abs(found[j - 1, 0] - given[i, 0]) + abs(found[j - 1, 1] - given[i, 1])
+            paired = diagonal + (found[j - 1, 2] != given[i, 2]) + COST_A_SECOND * min(apart, 1)
+            diagonal = cost[j] if not i or j <= stops[i - 1] else np.inf
+            step = SUBSTITUTE if paired <= diagonal + 1 else DELETE
+            cost[j] = min(paired, diagonal + 1)
+            if j > firsts[i] and cost[j - 1] + 1 < cost[j] - 1e-9:
+                cost[j], step = cost[j - 1] + 1, INSERT
+            steps[rows[i] + j] = step
+    pairs, i, j = [], len(given) - 1, len(found)
     while i >= 0 and j:
-        edit = int(steps[i][j - firsts[i]]) if j <= stops[i] else INSERT
-        pairs += [(i, j - 1)] * (edit == SUBSTITUTE)
-        i, j = i - (edit != INSERT), j - (edit != DELETE)
-    return pairs[::-1]
+        step = steps[rows[i] + j] if j <= stops[i] else INSERT
+        if step == SUBSTITUTE:
+            pairs.append((i, j - 1))
+        i, j = i - (step != INSERT), j - (step != DELETE)
+    return pairs

@@ -5,12 +5,14 @@ pieces keeps them about twice as busy.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
+
+from phonetorch.ops.device import budget
 
 # Beyond this, threads mostly wait for Python's lock.
 MOST_WORKERS = 16
@@ -43,3 +45,19 @@ def ordered_map(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def spread(
+    work: Callable[[Item], Result], items: Sequence[Item], device: torch.device | None
+) -> Iterator[Result]:
+    """Like `map`, with a core for each item unless the work is a GPU's.
+
+    With no device, the work is not torch's, and torch keeps its threads.
+    """
+    if device is None:
+        yield from ordered_map(work, items, min(torch.get_num_threads(), MOST_WORKERS))
+    elif budget(device).threads:
+        with shared_cores(len(items)) as workers:
+            yield from ordered_map(work, items, workers)
+    else:
+        yield from map(work, items)

@@ -18,6 +18,7 @@ SPEAKER_PRIOR = 200.0
 LENGTH_PRIOR = 5.0
 LEAST_STATE_FRAMES, STAYING_IN_PAUSE = 1.3, 0.9
 RIDGE = 1e-3
+OWN_WEIGHT, EVIDENCE_WEIGHT = 0.3, 1.0
 # In nats below the likeliest state: the filler's score, and the least that a pause gets, so that
 # speech which the transcript lacks can pass as one.
 FILLER_SCORE, LEAST_PAUSE_SCORE = -5.0, -12.0
@@ -55,17 +56,20 @@ class Acoustics(Resizable):
         emissions, dims = self.means.shape if self.means.ndim == 2 else (0, -1)
         return self.precision.shape == (dims, dims) and self.staying.shape == (emissions,)
 
-    def forward(self, frames: Tensor, maps: Tensor) -> Tensor:
+    def forward(self, frames: Tensor, maps: Tensor, evidence: Tensor | None = None) -> Tensor:
         """Log-likelihoods less each frame's best, shape (frames, emissions).
 
         Args:
             frames: One speaker's, shape (frames, dims + 1).
             maps: That speaker's, shape (dims + 1, dims).
+            evidence: A frame model's scores, which then count for most.
         """
         weights = self.precision @ self.means.T
         direct = maps @ weights
         direct[-1] -= (self.means.T * weights).sum(0) / 2
         scores = frames @ direct.float()
+        if evidence is not None:
+            scores.mul_(OWN_WEIGHT).add_(evidence, alpha=EVIDENCE_WEIGHT)
         scores[:, STATES * PAUSE + 1 : STATES * (NOISE + 1)] = -torch.inf
         scores -= scores.amax(1, keepdim=True)
         scores[:, STATES * NOISE : STATES * (NOISE + 1)] = FILLER_SCORE

@@ -10,9 +10,8 @@ from itertools import chain
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
 
-from phonetorch.classifiers.checks import check_band
+from phonetorch.classifiers.checks import audio_needs, check_band, encoder_needs
 from phonetorch.core.errors import InputError
 from phonetorch.core.progress import progress
 from phonetorch.core.settings import Count, Rate
@@ -60,7 +59,7 @@ class Aligner(Stage):
     phones: Sequence[str] = ()
 
     def setup(self) -> None:
-        self.cues, self.acoustics = Cues(self.sample_rate, self.features), Acoustics()
+        self.cues, self.acoustics = Cues(self.sample_rate, self.further), Acoustics()
         self.norms, self.shifts = self.unfitted(), self.unfitted()
         self.provenance: dict[str, Any] = {}
         self.heard = Heard()
@@ -71,13 +70,17 @@ class Aligner(Stage):
         return sizes == (STATES * len(self.phones), (2, len(self.phones)), (2, dims))
 
     @property
+    def further(self) -> FrontEnd | None:
+        """What the Gaussians hear beside their cepstra."""
+        return self.features
+
+    @property
     def needs(self) -> list[str]:
-        source = getattr(self.features, "source", None)
-        encoders = [f"the encoder {source.name} at revision {source.revision}"] if source else []
-        return [f"audio of {self.sample_rate} Hz or more", *encoders]
+        return audio_needs(self.sample_rate, self.provenance) + encoder_needs([self.features])
 
     def check_band(self, utterance: Utterance, allowed: bool) -> None:
-        check_band([utterance], self.provenance.get("band", self.sample_rate / 2), False, allowed)
+        band = self.provenance.get("band", self.sample_rate / 2)
+        check_band([utterance], band, self.provenance.get("narrow_band", False), allowed)
 
     def listen(
         self, store: FeatureStore, numbers: Sequence[int], scripts: Sequence[Script]
@@ -144,13 +147,8 @@ class Aligner(Stage):
             channel: From 1, or 0 for the mix.
             narrow_band: Whether to take audio that lacks over a third of the model's band.
         """
-        if not self.phones:
-            raise InputError("This aligner is not fitted: call phonetorch.fit.")
-        if isinstance(audio, Tensor):
-            audio = audio.detach().float().cpu().numpy()
-        utterance = replace(
-            utterance_of(audio, [], channel, sample_rate)[0], transcript=whole_turn(text)
-        )
+        utterance = self._utterance(audio, channel, sample_rate)
+        utterance = replace(utterance, transcript=whole_turn(text))
         self.check_band(utterance, narrow_band)
         scripts = scripts_of([utterance], self._lexicon(lexicon))
         [parts] = self(self.listen(FeatureStore([utterance]), [0], scripts))
@@ -159,6 +157,11 @@ class Aligner(Stage):
         words = [word for part in parts for word in part.words]
         phones = [phone for part in parts for phone in part.phones]
         return Alignment(0.0, utterance.duration, words, phones, max(p.mismatch for p in parts))
+
+    def _utterance(self, audio: Any, channel: int | None, sample_rate: int | None) -> Utterance:
+        if not self.phones:
+            raise InputError(f"This {self.group} is not fitted: call phonetorch.fit.")
+        return utterance_of(audio, [], channel, sample_rate)[0]
 
     @property
     def usual_lexicon(self) -> list[str]:

@@ -41,6 +41,13 @@ class Alignment:
     mismatch: float = 0.0
     problem: str = ""
 
+    def extend(self, words: Sequence[Segment], phones: Sequence[Segment], shift: float = 0) -> None:
+        """Add these, so many seconds later, and no further than the end."""
+        for own, more in (self.words, words), (self.phones, phones):
+            for start, end, *rest in more:
+                times = (min(round(time + shift, DECIMALS), self.end) for time in (start, end))
+                own.append(Segment(*times, *rest))  # type: ignore[call-arg,arg-type]
+
     @property
     def doubtful(self) -> bool:
         return bool(self.problem) or self.mismatch > DOUBTFUL

@@ -62,24 +62,24 @@ class Cues(Resizable):
         """Find the further front end's components in these recordings."""
         if self.further is None:
             return
-        recordings = _recordings(store, self.further, numbers)
+        recordings = recordings_of(store, self.further, numbers)
         stride = sum(map(len, recordings)) // MOST_SAMPLED_FRAMES + 1
         sample = torch.cat([(x - x.mean(0))[::stride] for x in recordings]).double()
         self.components = torch.linalg.eigh(sample.T @ sample)[1][:, -MOST_COMPONENTS:].float()
 
     def forward(self, store: FeatureStore, numbers: Sequence[int]) -> list[Heard]:
-        heard = [self._hear(bands) for bands in _recordings(store, self.bands, numbers)]
+        heard = [self._hear(bands) for bands in recordings_of(store, self.bands, numbers)]
         if self.further is None:
             return heard
         step = self.further.frame_rate / self.rate
-        for i, frames in enumerate(_recordings(store, self.further, numbers)):
-            own = _resampled(products(frames, self.components.T), len(heard[i].values), step)
+        for i, frames in enumerate(recordings_of(store, self.further, numbers)):
+            own = resampled(products(frames, self.components.T), len(heard[i].values), step)
             heard[i] = heard[i]._replace(values=torch.cat([heard[i].values, own], 1))
         return heard
 
     def _hear(self, bands: Tensor) -> Heard:
         power, count = bands.exp(), len(bands)
-        speech = _speech(power)
+        speech = speech_in(power)
         cepstra = power.add_(power.mean(0) * math.exp(-FLOOR)).log_() @ self.dct
         padded = pad(cepstra.T, (CHANGE_FRAMES, CHANGE_FRAMES), "replicate").T
         slopes = padded[CHANGE_FRAMES + 1 :][:count] - padded[CHANGE_FRAMES - 1 :][:count]
@@ -88,13 +88,16 @@ class Cues(Resizable):
         return Heard(torch.cat([cepstra, slopes], 1), torch.as_tensor(change), speech)
 
 
-def _recordings(store: FeatureStore, front_end: FrontEnd, numbers: Sequence[int]) -> list[Tensor]:
-    values, lengths = store.extracted(front_end)
+def recordings_of(
+    store: FeatureStore, front_end: FrontEnd, numbers: Sequence[int], copy: int = 0
+) -> list[Tensor]:
+    values, lengths = store.extracted(front_end, copy)
     recordings = values.split(lengths.tolist())
     return [recordings[number] for number in numbers]
 
 
-def _speech(power: Tensor) -> Tensor:
+def speech_in(power: Tensor) -> Tensor:
+    """Whether each frame of mel powers is loud, or in a short lull."""
     levels = torch.stack([power.sum(1), power[:, :LOW_BANDS].sum(1)]).log_()
     smooth = avg_pool1d(pad(levels, [LEVEL_FRAMES // 2] * 2, "replicate"), LEVEL_FRAMES, 1)
     quiet, loud, peak = smooth.sort()[0][:, [int(share * len(power)) for share in LEVELS]].T
@@ -109,7 +112,10 @@ def _speech(power: Tensor) -> Tensor:
     return max_pool1d(-widened, LULL_FRAMES, 1)[0] < 0
 
 
-def _resampled(frames: Tensor, count: int, step: float) -> Tensor:
+def resampled(frames: Tensor, count: int, step: float) -> Tensor:
+    """So many frames, each `step` of the given ones after the last."""
+    if step == 1 and count == len(frames):
+        return frames
     place = torch.arange(count, device=frames.device, dtype=torch.float64) * step
     place = place.clamp_(max=len(frames) - 1)
     return frames[place.long()].lerp_(frames[place.ceil().long()], place.frac().float()[:, None])

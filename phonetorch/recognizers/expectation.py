@@ -22,7 +22,13 @@ OUTLYING, MARGIN = 4.0, 0.3
 
 
 def scores_of(block: Block, frames: Tensor, model: Acoustics, maps: Tensor) -> Tensor:
-    return torch.cat([model(frames[own], maps[speaker]) for speaker, own in block.speakers])
+    evidence = block.gather(block.speech.evidence) if block.speech.evidence else None
+    return torch.cat(
+        [
+            model(frames[own], maps[speaker], None if evidence is None else evidence[own])
+            for speaker, own in block.speakers
+        ]
+    )
 
 
 def lenient(block: Block, scores: Tensor) -> Tensor:

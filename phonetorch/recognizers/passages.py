@@ -15,7 +15,7 @@ from phonetorch.data.records import Utterance, numbered
 from phonetorch.data.scripts import Script
 from phonetorch.decoding.graphs import STATES, Graphs, PhoneGraph
 from phonetorch.ops.device import budget
-from phonetorch.ops.threads import ordered_map, shared_cores
+from phonetorch.ops.threads import spread
 from phonetorch.recognizers.cues import Heard
 from phonetorch.recognizers.phone_set import PhoneSet
 
@@ -79,6 +79,7 @@ class Speech:
         loud: Whether each frame seems to be speech.
         turns: A passage for each turn of the transcripts, however long.
         norms: Everyone's mean and variance, shape (2, dims).
+        evidence: A frame model's scores for each recording, if there is one.
     """
 
     frames: list[Tensor]
@@ -89,6 +90,7 @@ class Speech:
     turns: list[Passage]
     phones: PhoneSet
     norms: Tensor
+    evidence: list[Tensor] | None = None
 
     @classmethod
     def of(
@@ -206,11 +208,7 @@ class Block:
 
 
 def in_parallel(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
-    if not blocks or not budget(blocks[0].offsets.device).threads:
-        yield from map(work, blocks)
-        return
-    with shared_cores(len(blocks)) as workers:
-        yield from ordered_map(work, blocks, workers)
+    return spread(work, blocks, blocks[0].offsets.device if blocks else None)
 
 
 def _frames(start: float, end: float, rate: float, count: int) -> tuple[int, int]:

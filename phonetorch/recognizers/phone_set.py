@@ -20,8 +20,14 @@ def unstressed(phone: str) -> str:
     return re.sub("[ˈˌ]", "", NAMED["positions"](NAMED["stress"](phone))) or phone
 
 
-def inventory(spellings: Iterable[str]) -> list[str]:
-    phones = sorted({unstressed(x) for x in spellings if x.lower() not in (*PAUSES, FILLER)})
+def inventory(spellings: Iterable[str], labels: Iterable[str] = ()) -> list[str]:
+    """`labels` are phones too. A spelling that differs from one only in its case is that one."""
+    given, own = (
+        {unstressed(x) for x in each if x.lower() not in (*PAUSES, FILLER)}
+        for each in (labels, spellings)
+    )
+    folded = {label.lower() for label in given}
+    phones = sorted(given | {x for x in own if x.lower() not in folded})
     if len(phones) > MOST_CLASSES:
         raise InputError(
             f"There are {len(phones):,} phones, and {MOST_CLASSES:,} is the most. If the "
@@ -34,13 +40,13 @@ class PhoneSet:
     def __init__(self, phones: Sequence[str]) -> None:
         self.numbers = {phone: number for number, phone in enumerate(phones)}
         self.count = len(phones)
-        self._folded = {phone.lower(): number for phone, number in self.numbers.items()}
+        self.folded = {phone.lower(): number for phone, number in self.numbers.items()}
 
     def find(self, spelling: str) -> int | None:
         if spelling not in self.numbers:
             if spelling.lower() in PAUSES:
                 return PAUSE
-            found = (self.numbers.get(x, self._folded.get(x.lower())) for x in _plainer(spelling))
+            found = (self.numbers.get(x, self.folded.get(x.lower())) for x in _plainer(spelling))
             if (number := next(filter(None, found), None)) is None:
                 return None
             self.numbers[spelling] = number

@@ -117,7 +117,9 @@ def _svg(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def accuracy_against_time(points: Sequence[tuple[str, str, float, float]]) -> bytes:
+def accuracy_against_time(
+    points: Sequence[tuple[str, str, float, float]], measure: str = "Accuracy"
+) -> bytes:
     """Points are a series (the legend's entry), a remark, seconds and accuracy."""
     with _styled():
         figure = Figure((7.2, 3.8))
@@ -126,7 +128,7 @@ def accuracy_against_time(points: Sequence[tuple[str, str, float, float]]) -> by
             own = np.array([(s, 100 * a) for name, _, s, a in points if name == series])
             style: Any = {"color": COLOURS[number % len(COLOURS)], "marker": "osD^v"[number % 5]}
             axes.plot(*own.T, linestyle="", label=f" {printable(series)[:24]}", **style)
-        axes.set(xscale="log", xlabel="Seconds to fit and score", ylabel="Accuracy, %")
+        axes.set(xscale="log", xlabel="Seconds to fit and score", ylabel=f"{measure}, %")
         axes.margins(0.12)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -40,11 +40,11 @@ def report(folder: Path, launch: str | None = None) -> list[str]:
 
 def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: list[str]) -> str:
     done = [cell for cell in cells if cell.metrics]
-    points = []
+    points, words = [], tables.wording(cells)
     for cell in done:
         series = next((cell.choices[a] for a in ("title", "model") if a in cell.choices), cell.name)
         remark = " ".join(choice for choice in cell.choices.values() if choice not in series)
-        points.append((series, remark, cell.mean("seconds"), cell.mean("accuracy")))
+        points.append((series, remark, cell.mean("seconds"), words.shown(cell.mean("accuracy"))))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
         title=folder.name,
@@ -52,9 +52,11 @@ def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: li
         remarks=remarks,
         details=tables.details(cells),
         breakdowns=tables.breakdowns(cells),
-        speed=_embedded(plots.accuracy_against_time(points), "svg+xml") if points else None,
+        speed=_embedded(plots.accuracy_against_time(points, words.measure), "svg+xml")
+        if points
+        else None,
         views=_views(done),
-        wording=tables.wording(cells),
+        wording=words,
         pictures=[
             (cell.name, _embedded(_picture(cell).read_bytes(), "png"))
             for cell in sorted(done, key=lambda cell: not cell.best)

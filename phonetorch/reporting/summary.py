@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from phonetorch.core.errors import listing, printable
-from phonetorch.reporting.wording import wording_of
+from phonetorch.reporting.wording import Wording, wording_of
 
 
 def percent(share: float | None) -> str:
@@ -31,18 +31,19 @@ def summarize(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     """Headings and their texts."""
     if metrics["accuracy"] is None:
         return [("Scored", "nothing, since no test recording has boundaries")]
-    interval, wording = metrics["interval"], wording_of(metrics)
-    spread = (
-        f"95% interval {percent(interval[0])} to {percent(interval[1])}"
-        if interval
-        else "too few speakers for an interval"
-    )
-    details = _of_boundaries if "within" in metrics else _of_classes
+    wording = wording_of(metrics)
+    details = {"align": _of_boundaries, "recognize": _of_edits}.get(metrics["task"], _of_classes)
     return [
-        (wording.measure, f"{percent(metrics['accuracy'])}% ({spread})"),
+        (wording.measure, _with_interval(metrics, wording)),
         ("Scored", scored(metrics)),
         *details(metrics),
     ]
+
+
+def _with_interval(metrics: dict[str, Any], wording: Wording) -> str:
+    interval = " to ".join(map(percent, wording.shown_interval(metrics["interval"])))
+    spread = f"95% interval {interval}" if interval else "too few speakers for an interval"
+    return f"{percent(wording.shown(metrics['accuracy']))}% ({spread})"
 
 
 def scored(metrics: dict[str, Any]) -> str:
@@ -54,6 +55,21 @@ def _of_boundaries(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     shares = (f"{percent(share)}% within {ms} ms" for ms, share in metrics["within"].items())
     unpaired = f"{percent(metrics['unpaired'])}% of the given phones have no partner: misses"
     return [("Beside it", ", ".join(shares)), ("Unpaired", unpaired)]
+
+
+def _of_edits(metrics: dict[str, Any]) -> list[tuple[str, str]]:
+    def kinds(rates: dict[str, Any]) -> str:
+        names = "substitutions", "deletions", "insertions"
+        return ", ".join(f"{percent(rates[name])}% {name}" for name in names)
+
+    lines = [("Of these", kinds(metrics) + "; pauses count" * metrics["pauses_count"])]
+    if "boundaries_within" in metrics:
+        share = percent(metrics["boundaries_within"])
+        lines.append(("Boundaries", f"{share}% of the right phones start within 20 ms"))
+    if words := metrics.get("words"):
+        rate = f"{_with_interval(words, wording_of(metrics))} of {words['segments']:,}"
+        lines.append(("Word errors", f"{rate}: {kinds(words)}. They are in words.csv"))
+    return lines
 
 
 def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:

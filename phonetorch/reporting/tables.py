@@ -30,7 +30,7 @@ def entry(cell: Cell | None) -> str:
     if cell is None or not cell.metrics:
         return "" if cell is None else "failed" if cell.failures else cell.status
     spread = "" if cell.spread is None else f" ± {percent(cell.spread)}"
-    return percent(cell.mean("accuracy")) + spread + " *" * cell.best
+    return percent(wording([cell]).shown(cell.mean("accuracy"))) + spread + " *" * cell.best
 
 
 def grid(cells: list[Cell]) -> Table:
@@ -69,8 +69,13 @@ def levels(cells: list[Cell]) -> Table | None:
 def details(cells: list[Cell]) -> Table:
     rows, words = [], wording(cells)
     for cell in sorted((c for c in cells if c.metrics), key=lambda c: -c.mean("accuracy")):
-        interval = " to ".join(map(percent, cell.interval or ())) or "too few speakers"
-        shares = [cell.mean(k) for k in (*words.details.values(), "validation_accuracy")]
+        interval = (
+            " to ".join(map(percent, words.shown_interval(cell.interval))) or "too few speakers"
+        )
+        shares = [
+            *map(cell.mean, words.details.values()),
+            words.shown(cell.mean("validation_accuracy")),
+        ]
         tests = ["" if p is None else f"{p:.3f}" for p in (cell.p_alone, cell.p)]
         seconds = f"{cell.mean('seconds'):.1f}"
         rows.append([cell.name, entry(cell), interval, *map(percent, shares), *tests, seconds])
@@ -94,7 +99,7 @@ def breakdowns(cells: list[Cell]) -> list[Table]:
                 for m in cell.metrics
                 if key in part(m).get(name, {}) and part(m)[name]["segments"]
             ]
-            return percent(sum(found) / len(found)) if found else ""
+            return percent(wording(cells).shown(sum(found) / len(found))) if found else ""
 
         names = dict.fromkeys(name for cell in done for name in part(cell.metrics[0]))
         rows = [[name, *(mean(cell, name) for cell in done)] for name in names]
@@ -138,6 +143,7 @@ def remarks(cells: list[Cell]) -> list[str]:
 
 def csv_rows(cells: list[Cell]) -> tuple[list[str], list[list[object]]]:
     means = ["balanced_accuracy", "macro_f1", "validation_accuracy", "calibration_error", "seconds"]
+    means += ["error_rate", *wording(cells).details.values()] * wording(cells).errors
     depth = max(len(cell.mean("levels") or []) for cell in cells)
     means += ["mean_of_levels"] * (depth > 0)
     settings = [axis for axis in cells[0].choices if axis not in cells[0].record["choices"]]

@@ -12,7 +12,11 @@ from torch.utils.tensorboard import SummaryWriter
 from phonetorch.core.errors import printable
 from phonetorch.core.registry import STAGES
 
-METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "validation_accuracy", "seconds")
+METRICS = (
+    *("accuracy", "balanced_accuracy", "macro_f1", "validation_accuracy", "seconds"),
+    *("error_rate", "substitutions", "deletions", "insertions", "word_error_rate"),
+    "boundaries_within",
+)
 
 
 def write_summary(

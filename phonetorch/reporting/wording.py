@@ -11,6 +11,7 @@ class Wording(NamedTuple):
         by_class: The title and the key of the figure for each class.
         details: The headings and keys of further shares.
         pictures: The heading of each run's `picture`.
+        errors: Whether the measure is 1 less the accuracy.
     """
 
     measure: str
@@ -19,6 +20,14 @@ class Wording(NamedTuple):
     details: dict[str, str]
     pictures: str
     picture: str
+    errors: bool = False
+
+    def shown(self, accuracy: Any) -> Any:
+        """An accuracy, or None, as the task reports it."""
+        return 1 - accuracy if self.errors and accuracy is not None else accuracy
+
+    def shown_interval(self, interval: Any) -> list[float]:
+        return sorted(map(self.shown, interval or ()))
 
 
 TASKS = {
@@ -37,6 +46,19 @@ TASKS = {
         {"unpaired": "unpaired"},
         "Boundary errors",
         "errors.png",
+    ),
+    "recognize": Wording(
+        "Phone errors",
+        "phones",
+        ("Missed by phone", "accuracy"),
+        {
+            **{name: name for name in ("substitutions", "deletions", "insertions")},
+            "within 20 ms": "boundaries_within",
+            "word errors": "word_error_rate",
+        },
+        "Confusions",
+        "confusion.png",
+        errors=True,
     ),
 }
 

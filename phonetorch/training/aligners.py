@@ -1,6 +1,6 @@
 """Fitting an aligner to a corpus's recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,10 +38,12 @@ def fit_aligner(
     numbers: Sequence[int],
     scripts: Sequence[Script],
     context: FitContext,
+    labels: Iterable[str] = (),
 ) -> tuple[Speech, int]:
     """Fit to these of the store's recordings. `scripts` has one for each of the store's.
 
-    The phones are those of all the scripts, so that a rare one cannot stop a test.
+    The phones are those of all the scripts, so that a rare one cannot stop a test. Where one is
+    among the `labels`, it is spelt as there.
 
     Returns:
         The speech as the aligner heard it, and how many recordings' boundaries it learnt from.
@@ -52,7 +54,8 @@ def fit_aligner(
     own = [scripts[number] for number in numbers]
     if not any(turn.words for script in own for turn in script):
         raise InputError("No training recording has a transcript with words in it.")
-    aligner.phones, aligner.norms = inventory(spellings(scripts)), aligner.norms.new_empty(0)
+    aligner.phones = inventory(spellings(scripts), labels)
+    aligner.norms = aligner.norms.new_empty(0)
     aligner.cues.estimate(store, numbers)
     speech = aligner.listen(store, numbers, own)
     aligner.norms = speech.norms
@@ -68,7 +71,7 @@ def fit_aligner(
         rounds.begin(aligner.phones)
         run_loop(RoundsModule(aligner, rounds), context)
     if given:
-        _correct(aligner, speech, given)
+        correct(aligner, speech, given)
     return speech, len(given)
 
 
@@ -82,7 +85,9 @@ def _is_marked(utterance: Utterance, number: int, speech: Speech) -> bool:
     return len(spoken) >= LEAST_MARKED**2 * sum(turn.least_frames for turn in turns) / STATES
 
 
-def _correct(aligner: Aligner, speech: Speech, given: dict[int, list[Segment]]) -> None:
+def correct(aligner: Aligner, speech: Speech, given: dict[int, list[Segment]]) -> None:
+    """Learn how the `given` boundaries of the speech's recordings lie beside the aligner's."""
+    aligner.shifts.zero_()
     chosen = list(given)[:: len(given) // MOST_CORRECTED + 1]
     found = aligner(replace(speech, turns=[turn for i in chosen for turn in speech.turns_of[i]]))
     boundaries = [

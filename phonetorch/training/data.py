@@ -16,7 +16,7 @@ from phonetorch.models.fitting import Examples
 from phonetorch.models.neural.network import Network
 from phonetorch.training.context import reseed
 
-# Frames change between a recording and its narrow-band copy in stretches this long.
+# Frames change between a recording and its copy in stretches this long.
 STRETCH_SECONDS = 4.0
 
 
@@ -50,14 +50,13 @@ class WholeSets(LightningDataModule):
         assert self.trainer is not None
         self.device = self.trainer.strategy.root_device
         x, y, validation = self.examples.x, self.examples.y, self.examples.validation
-        narrow = self.examples.narrow
         self.examples = replace(
             self.examples,
             x=x.to(self.device),
             y=y.to(self.device),
             validation=validation
             and (validation[0].to(self.device), validation[1].to(self.device)),
-            narrow=None if narrow is None else narrow.to(self.device),
+            copies=[(copy.to(self.device), share) for copy, share in self.examples.copies],
         )
 
     def train_dataloader(self) -> Loader:
@@ -72,7 +71,7 @@ class WholeSets(LightningDataModule):
 
 
 class Minibatches(WholeSets):
-    """Each epoch shuffles the training rows, and takes some of them from narrow-band copies.
+    """Each epoch shuffles the training rows, and takes some of them from copies.
 
     Args:
         seeds: With the epoch's number, they decide all its random numbers, dropout's too. So a
@@ -89,12 +88,14 @@ class Minibatches(WholeSets):
     def _epoch(self) -> Iterator[Batch]:
         assert self.trainer is not None
         world, rank = self.trainer.world_size, self.trainer.global_rank
-        x, y, narrow = self.examples.x, self.examples.y, self.examples.narrow
+        x, y = self.examples.x, self.examples.y
         seed = hash((self.seeds[0], self.trainer.current_epoch, self.seeds[1]))
         reseed(seed, self.device)
         batches = self.network.shuffled(x).tensor_split(self.network.steps(len(y)))
-        if narrow is not None:
-            x = _mixture(x, narrow, self.network.narrow_band)
+        left = 1 - sum(share for _, share in self.examples.copies)
+        for copy, share in self.examples.copies:
+            left += share
+            x = _mixture(x, copy, share / left)
         reseed(seed + 1 + rank, self.device)
         for rows in batches:
             if 1 < world <= len(rows):
@@ -103,12 +104,12 @@ class Minibatches(WholeSets):
             yield Batch(own, y.index_select(0, rows))
 
 
-def _mixture(x: Any, narrow: Any, share: float) -> Any:
-    """x, with a random share of its rows, or of its stretches of frames, taken from `narrow`."""
+def _mixture(x: Any, copy: Any, share: float) -> Any:
+    """x, with a random share of its rows, or of its stretches of frames, taken from `copy`."""
     if isinstance(x, Tensor):
-        return narrow.where(torch.rand(len(x), 1, device=x.device) < share, x)
+        return copy.where(torch.rand(len(x), 1, device=x.device) < share, x)
     length, frames = math.ceil(STRETCH_SECONDS * x.rate), len(x.values)
     chosen = torch.rand(frames // length + 2, 1, device=x.values.device) < share
     first = int(torch.randint(length, (), device="cpu"))
     chosen = chosen.repeat_interleave(length, 0)[first : first + frames]
-    return x.with_values(narrow.values.where(chosen, x.values))
+    return x.with_values(copy.values.where(chosen, x.values))

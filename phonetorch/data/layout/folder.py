@@ -18,12 +18,17 @@ from phonetorch.data.options import Options
 from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.splits import split_named
 
+TWINS = "Twins of other audio files"
 BY_LABELS = "the names in the label files"
 
 
 def read_folder(root: Path, options: Options) -> Corpus:
     folder = root if root.is_dir() else root.parent
     pairs, files, label_files = _find(root, folder, options)
+    if options.audio_only and (recordings := [pair for pair in pairs if pair.audio]):
+        corpus = _read_pairs(root, recordings, lambda pair: [Utterance(pair.audio[0])], options)
+        twins = [path.name for pair in recordings for path in pair.audio[1:]]
+        return replace(corpus, notes=(*corpus.notes, *left_out({TWINS: twins})))
     masters = [
         path
         for path in filter(known.is_master, label_files)
@@ -60,7 +65,7 @@ def read_folder(root: Path, options: Options) -> Corpus:
             p.audio[0] for p in unpaired if p.audio and not options.transcripts
         ],
         "Label files with no audio": [p.labels[0] for p in unpaired if not p.audio] + listed.strays,
-        "Twins of other audio files": [path for p in wanted for path in p.audio[1:]],
+        TWINS: [path for p in wanted for path in p.audio[1:]],
         "Further label files of the same recordings": sorted(set(passed) - sources),
     }
     shown = {

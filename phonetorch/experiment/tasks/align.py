@@ -10,8 +10,6 @@ from phonetorch import artifact
 from phonetorch.core import files, registry
 from phonetorch.core.errors import InputError
 from phonetorch.core.stage import Stage
-from phonetorch.data.lexicons import is_named
-from phonetorch.data.splits import Fold
 from phonetorch.evaluation import boundary_errors
 from phonetorch.evaluation.boundary_errors import Scored
 from phonetorch.experiment import aligning
@@ -40,6 +38,8 @@ class Align:
                     f"task=align has a model of its own, and no {group} to choose. It takes "
                     "features, aligner.rounds and aligner.boundaries."
                 )
+        if config.recognizer:
+            raise InputError("recognizer settings are for task=recognize.")
         if (config.trainer or {}).get("devices", 1) != 1:
             raise InputError("task=align trains on one device. Leave trainer.devices out.")
         # The aligner's own cepstra stand for the default front end.
@@ -52,13 +52,13 @@ class Align:
         self.scripts, self.lexicon = aligning.read_scripts(
             dataset.labelled, self.sources, dataset.data, dataset.cache.folder
         )
-        return {f"lexicon {x}": files.digest(Path(x)) for x in self.sources if not is_named(x)}
+        return aligning.lexicon_digests(self.sources)
 
     def admit(self, dataset: Dataset) -> None:
         pass
 
     def settle(self, dataset: Dataset) -> dict[str, Any]:
-        rate = self.config.sample_rate or min(dataset.corpus.default_rate, aligning.HIGHEST_RATE)
+        rate = aligning.rate_for(self.config.sample_rate, dataset.corpus)
         self.design = aligning.design(self.config.aligner, self.features, rate)
         return self.design.describe()
 
@@ -129,26 +129,16 @@ class Align:
         folded = len(plan.folds) > 1
         for number, fold in enumerate(plan.folds, 1):
             own = fitter.within(f"fold {number}") if folded else fitter
-            train, validation, heard = _sides(fold)
+            train, validation, heard = aligning.sides(fold)
             if len(train) and any(dataset.corpus.utterances[i].segments for i in validation):
                 aligner = self._fit(dataset, train, own.within("tune"))
                 validated += self._score(aligner, dataset, validation)
             aligner = self._fit(dataset, heard, own.within("all"))
             scored += self._score(aligner, dataset, fold.utterances.test)
         if folded:
-            heard = _sides(plan.final)[2]
+            heard = aligning.sides(plan.final)[2]
             aligner = self._fit(dataset, heard, fitter.within("final"))
         return aligner, heard, scored, boundary_errors.accuracy(validated)
-
-
-def _sides(fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The recordings to tune on, to validate on, and to fit on. None lies on two sides."""
-    train, validation, test = fold.utterances
-    validation = np.setdiff1d(validation, test)
-    heard = np.setdiff1d(np.union1d(train, validation) if fold.reusable else train, test)
-    if not len(heard):
-        raise InputError("An aligner is tested on whole recordings, and there are too few.")
-    return np.setdiff1d(heard, validation), validation, heard
 
 
 def _write_boundaries(path: Path, scored: Scored) -> None:

@@ -25,6 +25,7 @@ from phonetorch.experiment.cache import digest
 from phonetorch.experiment.config import Config, flatten
 from phonetorch.experiment.dataset import Dataset
 from phonetorch.experiment.results import write_results
+from phonetorch.features.degrading import NARROW
 from phonetorch.ops.device import choose_device
 from phonetorch.ops.frames import Frames
 from phonetorch.pooling import Mean
@@ -49,6 +50,8 @@ class Classify:
             raise InputError(
                 "data.lexicon and aligner settings are for transcripts: add task=align."
             )
+        if config.recognizer:
+            raise InputError("recognizer settings are for task=recognize.")
         design, parts = self.design, self.design.planned_pipelines()
         self.stages: list[Stage] = [
             design,
@@ -116,7 +119,7 @@ class Classify:
         for part in parts:
             store.frames(part.features)
             if part.learns_narrow_band:
-                store.frames(part.features, narrow=True)
+                store.frames(part.features, NARROW)
             warm_up(part.model)
 
     def _cross_validate(

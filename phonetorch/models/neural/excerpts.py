@@ -1,4 +1,4 @@
-"""Cutting the stretches of frames that a batch of segments needs, and augmenting them."""
+"""Cutting the stretches of frames that a batch of segments needs."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from phonetorch.models.neural.augmentation import Augmentable
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import offsets_of, starts_of, unroll
 
@@ -17,41 +18,24 @@ PAUSE = 0.025
 STAND_IN_SECONDS = 0.06
 # Few distinct lengths let the convolution libraries reuse their plans.
 LENGTH_STEP = 128
-COLOUR_TERMS = 5
-MASKED_BAND_RUNS, MASKED_FRAME_RUN = 2, 4
-# Of the warp, which also bends the frequency axis by this share.
-RIPPLE = 0.1
 
 
 @dataclass(frozen=True)
-class Excerpts:
-    """Excerpts end to end.
+class Excerpts(Augmentable):
+    """Excerpts around segments.
 
     Attributes:
-        values: Shape (frames, dims).
         present: 0 in the gaps between excerpts, shape (frames, 1).
-        owner: Each frame's excerpt, of `count`.
         spans: The segments in the excerpts, with their `durations`.
         linked: Whether each of those segments touches the next, shape (segments - 1, 1).
         wanted: Which of them were asked for. The others are their neighbours.
     """
 
-    values: Tensor
     present: Tensor
-    owner: Tensor
-    count: int
     spans: Tensor
     durations: Tensor
     linked: Tensor
     wanted: Tensor
-
-    def random(self, columns: int = 1) -> Tensor:
-        """Uniform numbers from -1 to 1, a row for each excerpt."""
-        return torch.rand(self.count, columns, device=self.values.device) * 2 - 1
-
-    def uniform(self, columns: int) -> Tensor:
-        """The same from 0 to 1."""
-        return self.random(columns) / 2 + 0.5
 
     def thinned(self, share: float) -> Self:
         """In this share of the excerpts, cut most links between segments, and often all."""
@@ -62,38 +46,6 @@ class Excerpts:
         excerpt = self.owner[self.spans[:-1, 0]]
         kept = torch.rand(len(self.linked), device=chance.device) >= chance[excerpt]
         return replace(self, linked=self.linked & kept[:, None])
-
-    def disturb(self, standardized: Tensor, colour: float, mask: float) -> Tensor:
-        """Add a random channel, and blank some runs of bands and of frames."""
-        frames, dims = standardized.shape
-        device = standardized.device
-        band = torch.arange(dims, device=device) / dims
-
-        centres = self.uniform(MASKED_BAND_RUNS)[..., None]
-        reaches = self.uniform(MASKED_BAND_RUNS)[..., None] * mask / (2 * MASKED_BAND_RUNS)
-        kept = ((band - centres).abs() >= reaches).all(1)
-
-        cosines = torch.cos(torch.arange(COLOUR_TERMS, device=device)[:, None] * band * torch.pi)
-        gain = (1 + colour * self.random()) * kept
-        offset = colour * self.random(COLOUR_TERMS) @ cosines * kept
-        coloured = torch.addcmul(offset[self.owner], standardized, gain[self.owner])
-
-        heard = torch.rand(frames // MASKED_FRAME_RUN, device=device) >= mask
-        return coloured * heard.repeat_interleave(MASKED_FRAME_RUN)[:, None]
-
-    def warped(self, warp: float) -> Tensor:
-        """The frames with their bands moved, as by a vocal tract of another length."""
-        values, dims = self.values, self.values.shape[1]
-        if not warp or dims < 2:
-            return values
-        band = torch.arange(dims, device=values.device) / dims
-        # On an auditory scale, scaling the frequencies shifts all but the lowest bands alike.
-        shift = self.random() * (2 * band).clamp(max=0.5)
-        ripple = self.random() * RIPPLE * torch.sin(2 * torch.pi * band)
-        position = (band + warp * (shift + ripple)) * dims
-        position = position.clamp_(0, dims - 1.001)[self.owner]
-        below = position.long()
-        return values.gather(1, below).lerp_(values.gather(1, below + 1), position.frac())
 
 
 def cut(x: Frames, neighbours: int, margin: int, stretch: float = 0.0) -> Excerpts:

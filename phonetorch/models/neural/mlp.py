@@ -36,16 +36,15 @@ class MLP(Network):
     narrow_band: Share = 0.2
 
     def build(self) -> None:
-        widths = [self.dims, *(self.hidden if isinstance(self.hidden, Sequence) else [self.hidden])]
-        self.layers = nn.Sequential(Dropout(self.input_dropout))
-        for inputs, outputs in pairwise(widths):
-            layer = (
-                FastLinear(inputs, outputs),
-                ACTIVATIONS[self.activation](),
-                Dropout(self.dropout),
-            )
-            self.layers.extend(nn.Sequential(*layer))
-        self.layers.append(FastLinear(widths[-1], self.classes))
+        self.layers = self.perceptron(self.dims, self.classes)
+
+    def perceptron(self, inputs: int, outputs: int) -> nn.Sequential:
+        widths = [inputs, *(self.hidden if isinstance(self.hidden, Sequence) else [self.hidden])]
+        layers = nn.Sequential(Dropout(self.input_dropout))
+        for sizes in pairwise(widths):
+            layer = FastLinear(*sizes), ACTIVATIONS[self.activation](), Dropout(self.dropout)
+            layers.extend(nn.Sequential(*layer))
+        return layers.append(FastLinear(widths[-1], outputs))
 
     def scores(self, x: Tensor) -> Tensor:
         if self.training:

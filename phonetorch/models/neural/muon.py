@@ -3,6 +3,7 @@
 torch's own always works in bfloat16, which is many times slower on a CPU that lacks it.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -38,27 +39,34 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def _step_matrices(self, group: dict[str, Any]) -> None:
         dtype = torch.bfloat16 if group["half"] else torch.float32
+        shapes = defaultdict(list)
         for matrix in group["params"]:
-            state = self.state[matrix]
-            if not state:
+            shapes[matrix.shape].append(matrix)
+            if not (state := self.state[matrix]):
                 # AdamW expects a count of steps in any state that it loads.
                 state.update(step=torch.zeros((), device="cpu"), momentum=torch.zeros_like(matrix))
-            momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-            direction = _orthogonalize(matrix.grad.lerp(momentum, MOMENTUM).to(dtype))
-            scale = max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5
-            matrix.mul_(1 - group["lr"] * group["weight_decay"])
-            matrix.add_(direction, alpha=-group["lr"] * scale)
+        # Matrices of one shape go together, which spares a GPU most of its launches.
+        for shape, matrices in shapes.items():
+            gradients = [matrix.grad for matrix in matrices]
+            momenta = [self.state[matrix]["momentum"] for matrix in matrices]
+            torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+            ahead = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM)).flatten(2)
+            directions = _orthogonalize(ahead.to(dtype)).float().reshape(-1, *shape)
+            scale = max(1, ahead.shape[1] / ahead.shape[2]) ** 0.5
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(matrices, directions.unbind(), alpha=-group["lr"] * scale)
             # AdamW passes over what has no gradient.
-            matrix.grad = None
+            for matrix in matrices:
+                matrix.grad = None
 
 
 def _orthogonalize(x: Tensor) -> Tensor:
-    """Bring every singular value roughly to 1."""
-    if x.shape[0] > x.shape[1]:
-        return _orthogonalize(x.T).T
-    x = x / x.norm().clamp(min=1e-7)
+    """Bring every singular value of each of these matrices roughly to 1."""
+    if x.shape[1] > x.shape[2]:
+        return _orthogonalize(x.mT).mT
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
     for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = x @ x.T
-        powers = torch.addmm(gram, gram, gram, beta=CUBIC, alpha=QUINTIC)
-        x = torch.addmm(x, powers, x, beta=LINEAR)
+        gram = x @ x.mT
+        powers = torch.baddbmm(gram, gram, gram, beta=CUBIC, alpha=QUINTIC)
+        x = torch.baddbmm(x, powers, x, beta=LINEAR)
     return x

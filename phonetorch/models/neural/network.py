@@ -12,11 +12,14 @@ from torch.nn.functional import cross_entropy, nll_loss
 from phonetorch.core.settings import Count, NonNegative, Positive, Share
 from phonetorch.models.base import Model
 from phonetorch.models.fitting import Examples, Loops
+from phonetorch.models.neural.muon import Muon
 
 # A small corpus gets smaller batches, so that an epoch still has this many steps.
 LEAST_STEPS = 16
 LEAST_BATCH = 4
 LARGE_NETWORK = 100_000
+# Muon's learning rate, as a multiple of AdamW's.
+MUON_RATE = 10 / 3
 # Dropout draws a byte for each unit.
 BYTE_VALUES = 256
 
@@ -57,8 +60,8 @@ class Network(Model):
         self.autocasts = False
 
     @property
-    def wants_narrow_band(self) -> bool:
-        return self.narrow_band > 0
+    def narrow_share(self) -> float:
+        return self.narrow_band
 
     @property
     def finetunes(self) -> bool:
@@ -87,8 +90,19 @@ class Network(Model):
 
     def optimizer(self, fused: bool, half: bool) -> torch.optim.Optimizer:
         """`fused` allows torch's fused kernel, and `half` allows arithmetic in bfloat16."""
-        rate, decay = self.learning_rate, self.weight_decay
-        return torch.optim.AdamW(self.parameters(), rate, weight_decay=decay, fused=fused)
+        settings: Any = {
+            "lr": self.learning_rate,
+            "weight_decay": self.weight_decay,
+            "fused": fused,
+        }
+        if not (matrices := self.matrices()):
+            return torch.optim.AdamW(self.parameters(), **settings)
+        rest = [p for p in self.parameters() if all(p is not matrix for matrix in matrices)]
+        return Muon(rest, matrices, MUON_RATE * self.learning_rate, half, **settings)
+
+    def matrices(self) -> list[Tensor]:
+        """The hidden weights for Muon, which trains them in fewer epochs. AdamW has the rest."""
+        return []
 
     def loss(
         self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable

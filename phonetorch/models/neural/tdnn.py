@@ -1,38 +1,32 @@
 """A convolutional network over frames, which pools each segment and then hears its neighbours."""
 
-import math
 from collections.abc import Callable
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad
+from torch.nn.functional import gelu
 
 from phonetorch.core.settings import Count, NonNegative, Positive, Share, Size, Width, between
 from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.neural.excerpts import (
-    GAP,
     Excerpts,
     cut,
     links,
     with_neighbours,
     with_stand_ins,
 )
-from phonetorch.models.neural.muon import Muon
 from phonetorch.models.neural.network import Dropout, Network
 from phonetorch.models.neural.phonotactics import REACH, Phonotactics
+from phonetorch.models.neural.trunk import Convolution, Trunk
 from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import unroll
 
 # In training, this many consecutive segments make an excerpt.
 SEGMENTS_AN_EXCERPT = 16
-# Wider frames, such as an encoder's, are no spectra, and get no convolution along frequency.
-MOST_BANDS = 128
 # Frames on each side of a training excerpt.
 MARGIN = 8
-# Muon's learning rate, as a multiple of AdamW's.
-MUON_RATE = 10 / 3
 # A corpus of this many segments gets this many epochs, and one eight times as large gets half.
 USUAL_ROWS, USUAL_EPOCHS = 16_000, 36
 LEAST_EPOCHS, MOST_EPOCHS = 10, 60
@@ -94,21 +88,12 @@ class TDNN(Network):
 
     def build(self) -> None:
         width, wide = self.width, 2 * self.width
-        channels = self.channels if self.dims <= MOST_BANDS else 0
-        self.spectral = nn.ModuleList(
-            [
-                nn.Conv2d(1, channels, (3, 5), (1, 2), (1, 2)),
-                nn.Conv2d(channels, channels, 3, (1, 2), 1),
-            ]
-            if channels
-            else []
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.entry = nn.Linear(channels * math.ceil(self.dims / 4) or self.dims, width)
-        self.dilations = [1 + i % GAP for i in range(self.layers)]
-        self.temporal = nn.ModuleList(_Convolution(width, d) for d in self.dilations)
-        self.frame_norm, self.frame_head = nn.LayerNorm(width), nn.Linear(width, self.classes)
+        self.trunk = Trunk(self.dims, self.channels, width, self.layers)
+        self.frame_head = nn.Linear(width, self.classes)
         self.pooled, self.duration = nn.Linear(3 * width, wide), nn.Linear(1, wide)
-        self.adjacent = nn.ModuleList(_Convolution(wide, 1).deaf() for _ in range(self.neighbours))
+        self.adjacent: Any = nn.ModuleList(
+            Convolution(wide, 1).deaf() for _ in range(self.neighbours)
+        )
         self.drop = Dropout(self.dropout)
         self.head = nn.Sequential(nn.LayerNorm(wide), nn.GELU(), nn.Linear(wide, self.classes))
 
@@ -133,13 +118,9 @@ class TDNN(Network):
         keys = torch.rand(len(x.all_spans) + len(x.offsets) + 1, device=self.device)
         return keys[run].argsort(stable=True)
 
-    def optimizer(self, fused: bool, half: bool) -> torch.optim.Optimizer:
-        """Muon for the hidden matrices, which it trains in fewer epochs, and AdamW for the rest."""
-        hidden = [self.entry, self.pooled, *(c.linear for c in (*self.temporal, *self.adjacent))]
-        matrices = [layer.weight for layer in hidden]
-        rest = [p for p in self.parameters() if all(p is not matrix for matrix in matrices)]
-        settings = {"lr": self.learning_rate, "weight_decay": self.weight_decay, "fused": fused}
-        return Muon(rest, matrices, MUON_RATE * self.learning_rate, half, **settings)
+    def matrices(self) -> list[Tensor]:
+        own = [self.pooled, *(convolution.linear for convolution in self.adjacent)]
+        return self.trunk.matrices() + [layer.weight for layer in own]
 
     def loss(
         self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable
@@ -169,20 +150,12 @@ class TDNN(Network):
         return scores[torch.searchsorted(rows, x.rows.contiguous())]
 
     def _acoustic_scores(self, x: Frames) -> Tensor:
-        excerpts = cut(x, self.neighbours, margin=len(self.spectral) + sum(self.dilations))
+        excerpts = cut(x, self.neighbours, margin=self.trunk.reach)
         return self._run(excerpts.values, excerpts)[0][excerpts.wanted]
 
     def _run(self, values: Tensor, excerpts: Excerpts) -> tuple[Tensor, Tensor, Tensor]:
         """All the excerpts' segments' scores, the frames inside them, and each one's segment."""
-        h = (values * excerpts.present)[None, None]
-        for layer in self.spectral:
-            h = layer(h).relu_()
-            h = h * excerpts.present.to(h.dtype)
-        h = self.entry(h.permute(0, 2, 3, 1).reshape(len(values), -1))
-        for layer in self.temporal:
-            h = h + layer(h, present=excerpts.present.to(h.dtype)).relu_()
-        h = self.frame_norm(h)
-
+        h = self.trunk(values[None], excerpts.present)[0]
         first, stop = excerpts.spans.unbind(1)
         segment, position = unroll(stop - first)
         inside = h.index_select(0, first[segment] + position)
@@ -191,30 +164,5 @@ class TDNN(Network):
         z = torch.cat([mean, h.index_select(0, first), h.index_select(0, stop - 1)], 1)
         z = self.pooled(self.drop(z)) + self.duration((10 * excerpts.durations[:, None]).log())
         for layer in self.adjacent:
-            z = z + self.drop(gelu(layer(z, linked=excerpts.linked.to(z.dtype))))
+            z = z + self.drop(gelu(layer(layer.norm(z), excerpts.linked.to(z.dtype))))
         return self.head(z), inside, segment
-
-
-class _Convolution(nn.Module):
-    """Layer normalisation and a three-tap convolution along rows, as one matrix product."""
-
-    def __init__(self, width: int, dilation: int) -> None:
-        super().__init__()
-        self.norm, self.linear = nn.LayerNorm(width), nn.Linear(3 * width, width)
-        self.dilation = dilation
-
-    @torch.no_grad()
-    def deaf(self) -> Self:
-        """Zero the outer taps. Random ones would add noise where training never moves them."""
-        before, _, after = self.linear.weight.chunk(3, 1)
-        before.zero_()
-        after.zero_()
-        return self
-
-    def forward(
-        self, x: Tensor, present: Tensor | None = None, linked: Tensor | None = None
-    ) -> Tensor:
-        """`present` blanks rows, and `linked` says which rows may hear the next."""
-        x, d = self.norm(x) if present is None else self.norm(x) * present, self.dilation
-        before, after = (x[:-d], x[d:]) if linked is None else (x[:-d] * linked, x[d:] * linked)
-        return self.linear(torch.cat([pad(before, (0, 0, d, 0)), x, pad(after, (0, 0, 0, d))], 1))
