@@ -135,7 +135,11 @@ def load(
 
 
 def load_classifier(path: str, device: str, net: Sequence[Net] | None) -> Classifier:
-    if isinstance(model := load(path, device, net), Recognizer):
+    return as_classifier(load(path, device, net), path)
+
+
+def as_classifier(model: Saved, path: str) -> Classifier:
+    if isinstance(model, Recognizer):
         raise InputError(
             f"{path} is a recogniser. Apply it with: phonetorch recognize RUN PATH --out FOLDER"
         )

@@ -5,7 +5,8 @@ defaults:
   - _self_
 
 model:
-  width: 224
+  width: 192
+  layers: 8
   epochs: 160
   batch_size: 64
   finetune: 0.4

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from phonetorch.data.audio.copies import token_numbers
-from phonetorch.data.records import Corpus, Segment, Utterance, numbered
+from phonetorch.data.records import Corpus, Segment, numbered
 
 DEFAULT_FOLDS = 5
 # Fewer segments in common could be a slip in a table, or a chance likeness.
@@ -42,7 +42,7 @@ class Rows:
     def of(cls, corpus: Corpus, within_speaker: bool) -> Self:
         labelled = [bool(u.segments) for u in corpus.utterances]
         if not all(labelled):
-            corpus = replace(corpus, utterances=tuple(map(_with_stand_in, corpus.utterances)))
+            corpus = with_stand_ins(corpus)
         sizes = [len(own) for own in corpus.ranges]
         real, owners = np.repeat(labelled, sizes), np.repeat(np.arange(len(sizes)), sizes)
         given = np.repeat([u.split or "" for u in corpus.utterances], sizes)
@@ -90,5 +90,10 @@ class Rows:
         return sorted(dict.fromkeys(self.units[mask].tolist()), key=key)
 
 
-def _with_stand_in(u: Utterance) -> Utterance:
-    return u if u.segments else replace(u, segments=(Segment(0.0, u.duration, ""),))
+def with_stand_ins(corpus: Corpus) -> Corpus:
+    """Each utterance without segments gets one that is as long as itself."""
+    utterances = (
+        u if u.segments else replace(u, segments=(Segment(0.0, u.duration, ""),))
+        for u in corpus.utterances
+    )
+    return replace(corpus, utterances=tuple(utterances))

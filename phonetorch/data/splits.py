@@ -60,6 +60,15 @@ class Fold:
     reusable: bool
     utterances: Sides
 
+    def recordings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The utterances to tune on, to validate on, and to fit on. None lies on two sides."""
+        train, validation, test = self.utterances
+        validation = np.setdiff1d(validation, test)
+        heard = np.setdiff1d(np.union1d(train, validation) if self.reusable else train, test)
+        if not len(heard):
+            raise InputError("This task is tested on whole recordings, and there are too few.")
+        return np.setdiff1d(heard, validation), validation, heard
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -5,15 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from phonetorch.core import files, registry
 from phonetorch.core.errors import InputError, listing
 from phonetorch.data.download import downloads_folder
 from phonetorch.data.lexicons import PHONES, Lexicon, is_named
 from phonetorch.data.records import Corpus
 from phonetorch.data.scripts import Script, scripts_of
-from phonetorch.data.splits import Fold
 from phonetorch.recognizers import Aligner
 
 OWN_LEXICON = "lexicon.txt"
@@ -85,13 +82,3 @@ def design(settings: Mapping[str, Any], features: Mapping[str, Any] | None, rate
     description = {"name": "hmm", "sample_rate": rate, "features": further, **settings}
     aligner: Aligner = registry.build("aligner", description)
     return aligner
-
-
-def sides(fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The recordings to tune on, to validate on, and to fit on. None lies on two sides."""
-    train, validation, test = fold.utterances
-    validation = np.setdiff1d(validation, test)
-    heard = np.setdiff1d(np.union1d(train, validation) if fold.reusable else train, test)
-    if not len(heard):
-        raise InputError("This task is tested on whole recordings, and there are too few.")
-    return np.setdiff1d(heard, validation), validation, heard

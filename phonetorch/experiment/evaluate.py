@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +23,19 @@ from phonetorch.data.download import cache_folder
 from phonetorch.data.labels import label_mapper
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
+from phonetorch.data.rows import with_stand_ins
 from phonetorch.evaluation.predictions import predict
+from phonetorch.experiment import aligning, recognizing
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.results import write_results
+from phonetorch.features.store import FeatureStore
+from phonetorch.recognizers import Recognizer
 
 log = logging.getLogger("phonetorch")
 
 
 def evaluate(
-    classifier: Classifier,
+    model: Classifier | Recognizer,
     changes: Mapping[str, Any],
     folder: Path,
     texts: Mapping[str, str] | None = None,
@@ -41,15 +46,22 @@ def evaluate(
         texts: Further files for the folder, by name.
     """
     _refuse_run(folder)
-    data, same = _data(classifier, changes)
+    data, same = _data(model, changes)
     options = data_settings.applying(data)
-    corpus = read_corpus(data.get("root"), **data_settings.reading(data | {"purpose": "evaluate"}))
-    data_settings.announce(corpus)
+    whole = isinstance(model, Recognizer)
+    reading = data_settings.reading(data | {"purpose": "evaluate"})
+    corpus = read_corpus(data.get("root"), **reading, transcripts=whole)
+    data_settings.announce(corpus, whole)
     check_classes(len(set(corpus.labels)))
-    corpus = replace(corpus, utterances=listened(corpus.utterances))
+    if not (said := [u for u in corpus.utterances if u.segments or u.transcript]):
+        raise InputError(
+            f"{corpus.root}: no recording has phones or a transcript to score against."
+        )
+    corpus = replace(corpus, utterances=listened(said))
 
     rows, method = _test_rows(corpus, data, planned=same or bool(changes.get("split_by")))
-    voices, certain = _heard(classifier, corpus, rows, options.same_speakers)
+    corpus = with_stand_ins(corpus)
+    voices, certain = _heard(model, corpus, rows, options.same_speakers)
     heard = np.array([corpus.voices[row] in voices for row in rows])
     if heard.any() and not heard.all():
         left_out = sorted({corpus.voices[row] for row in rows[heard]})
@@ -61,12 +73,16 @@ def evaluate(
         note = f"Files too short to tell if they were cut from training ones ({short:,})"
         log.info("  %s.", note)
         corpus = replace(corpus, notes=(*corpus.notes, note))
-    speech = SegmentView.of(classifier.prepare(corpus.utterances, options.narrow_band))
-    predictions, _ = predict(classifier, corpus, speech, rows, label_mapper(options.score_map))
+    if isinstance(model, Recognizer):
+        write = _recognized(model, corpus, rows, data)
+    else:
+        speech = SegmentView.of(model.prepare(corpus.utterances, options.narrow_band))
+        predictions, _ = predict(model, corpus, speech, rows, label_mapper(options.score_map))
+        write = partial(write_results, predictions=predictions)
 
     # A model whose own speakers were unknown cannot tell whom it has heard.
     known = corpus.speakers_known and (
-        classifier.provenance.get("speakers_known", True) or options.same_speakers is False
+        model.provenance.get("speakers_known", True) or options.same_speakers is False
     )
     unsure = known and not certain and not heard.all()
     if unsure:
@@ -77,13 +93,31 @@ def evaluate(
     results, independent = Results(folder), known and certain and not heard.all()
     with results.locked(), results.drafted(keep_earlier=True) as draft:
         _refuse_run(folder)
-        metrics = write_results(draft, predictions, method, independent, classifier.device)
+        metrics = write(draft, method=method, independent=independent, device=model.device)
         metrics |= {"heard_in_training": bool(heard.all()), "speakers_known": known}
-        metrics |= {"unnamed_model": unsure, "task": classifier.task}
+        metrics |= {"unnamed_model": unsure, "task": model.task}
         write_json(draft / "metrics.json", metrics)
         for name, text in (texts or {}).items():
             write_text(draft / name, text)
     return metrics
+
+
+def _recognized(
+    model: Recognizer, corpus: Corpus, rows: np.ndarray, data: Mapping[str, Any]
+) -> Callable[..., dict[str, Any]]:
+    """Score the recordings that hold these rows, and return what writes the results."""
+    utterances = [
+        u if u.segments[0].label else replace(u, segments=()) for u in corpus.utterances_of(rows)
+    ]
+    corpus = replace(corpus, utterances=tuple(utterances))
+    for u in utterances:
+        model.check_band(u, data_settings.applying(data).narrow_band)
+    worded = model.words or not all(u.segments for u in utterances)
+    sources = aligning.lexicon_sources(data, corpus, model.usual_lexicon if worded else ())
+    scripts = aligning.read_scripts(corpus, sources, data, cache_folder())[0]
+    scores = recognizing.Scores(recognizing.counting(data))
+    scores.add(model, FeatureStore(utterances), scripts, range(len(utterances)))
+    return partial(scores.write, corpus=corpus)
 
 
 def _refuse_run(folder: Path) -> None:
@@ -91,24 +125,31 @@ def _refuse_run(folder: Path) -> None:
         raise InputError(f"{folder} holds a training run. Give hydra.run.dir another folder.")
 
 
-def _data(classifier: Classifier, changes: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
+def _data(
+    model: Classifier | Recognizer, changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], bool]:
     """The settings to read with, and whether they read the corpus that was trained on."""
-    stored = own_data(classifier.provenance)
+    stored = own_data(model.provenance)
     if stored is None and not changes.keys() & {"root", "name"}:
         raise InputError("This model does not say what it was trained on. Give data.root=PATH.")
     given = data_settings.settled({"root": None, **changes}, cache_folder())
     given = {name: value for name, value in given.items() if name in changes or value}
-    reading = reading_of(classifier.provenance)
+    reading = reading_of(model.provenance)
     if stored and given.get("root", stored["root"]) == stored["root"]:
         return reading | stored | given, True
     return reading | given, False
 
 
 def _test_rows(corpus: Corpus, data: Mapping[str, Any], planned: bool) -> tuple[np.ndarray, str]:
+    """They count a stand-in for each recording without segments."""
     if planned and (data.get("split_by") or data.get("folds")):
         plan = data_settings.splitting(data).plan(corpus)
         rows = np.unique(np.concatenate([fold.test for fold in plan.folds]))
+        if not all(u.segments for u in corpus.utterances):
+            ranges = with_stand_ins(corpus).ranges
+            rows = np.unique([x for f in plan.folds for i in f.utterances.test for x in ranges[i]])
         return rows, plan.description if len(plan.folds) == 1 else "all folds' segments"
+    corpus = with_stand_ins(corpus)
     test = np.flatnonzero([u.split == "test" for u, _ in corpus.rows])
     return (
         (test, "the corpus's own split") if len(test) else (np.arange(len(corpus.rows)), "no split")
@@ -116,25 +157,25 @@ def _test_rows(corpus: Corpus, data: Mapping[str, Any], planned: bool) -> tuple[
 
 
 def _heard(
-    classifier: Classifier, corpus: Corpus, rows: np.ndarray, same_speakers: bool | None
+    model: Classifier | Recognizer, corpus: Corpus, rows: np.ndarray, same_speakers: bool | None
 ) -> tuple[set[str], bool]:
     """The voices that were trained on, and whether the model can tell that no others were.
 
     A copied recording proves it. A name does so only in the training corpus, or by the user's word.
     """
-    utterances, provenance = corpus.utterances, classifier.provenance
+    utterances, provenance = corpus.utterances, model.provenance
     shared = Counter((u.audio, u.own_channel) for u in utterances)
     # One recording can hold a training speaker and another person. Format 1 cannot tell them apart.
-    spans = classifier.heard.spans is not None
+    spans = model.heard.spans is not None
     voices = {
         u.voice
-        for u, trained in zip(utterances, classifier.heard.find(utterances), strict=True)
+        for u, trained in zip(utterances, model.heard.find(utterances), strict=True)
         if trained is not None
         and (shared[u.audio, u.own_channel] == 1 or (spans and trained.mean() > 0.5))
     }
     # A corpus that holds every training recording is the training corpus, wherever it lies now.
     present = {sound.name.partition("/")[0] for sound in sounds_of(utterances)}
-    whole = all(name.partition("/")[0] in present for name in classifier.heard.names)
+    whole = all(name.partition("/")[0] in present for name in model.heard.names)
     own = is_training_corpus(provenance, corpus)
     if "speakers" not in provenance:
         if same_speakers:

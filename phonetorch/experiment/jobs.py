@@ -198,7 +198,7 @@ def _record(config: DictConfig, launch: Launch) -> dict[str, Any]:
 
 
 def evaluation_job(config: DictConfig) -> None:
-    from phonetorch.artifact import load_classifier
+    from phonetorch import artifact
     from phonetorch.experiment.evaluate import evaluate
 
     settings = plain(config)
@@ -217,5 +217,7 @@ def evaluation_job(config: DictConfig) -> None:
     }
     if given & {"data"} and not changes:
         changes = {"root": None}
-    classifier = load_classifier(str(settings["run"]), str(settings["device"]), settings["net"])
-    _conclude(evaluate(classifier, changes, _folder(), _hydra_files(config)))
+    run, device = str(settings["run"]), str(settings["device"])
+    model = artifact.load(run, device, settings["net"])
+    model = model if model.task == "recognize" else artifact.as_classifier(model, run)
+    _conclude(evaluate(model, changes, _folder(), _hydra_files(config)))

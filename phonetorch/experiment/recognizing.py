@@ -14,12 +14,12 @@ from phonetorch.data.scripts import Script
 from phonetorch.evaluation import error_rates
 from phonetorch.evaluation.error_rates import Compared
 from phonetorch.experiment.results import circumstances
+from phonetorch.features.store import FeatureStore
 from phonetorch.recognizers import Recognizer
 from phonetorch.recognizers.marks import is_marked, marked
 from phonetorch.recognizers.phone_set import PhoneSet, unstressed
 from phonetorch.recognizers.tokens import Counting, Edit, edits, lowered, with_pauses, words_of
 from phonetorch.reporting.plots import confusion_png
-from phonetorch.training.recognizers import Material
 
 FILES = ("phones.csv", "confusion.png")
 WORDS = "words.csv"
@@ -33,13 +33,19 @@ def counting(data: Mapping[str, Any]) -> Counting:
 class Scores:
     """The edits of all the recordings that have been scored so far."""
 
+    counting: Counting
     phones: Compared = field(default_factory=list)
     words: Compared = field(default_factory=list)
     timed: list[Edit] = field(default_factory=list)
 
-    def add(self, recognizer: Recognizer, material: Material, numbers: Sequence[int]) -> None:
+    def add(
+        self,
+        recognizer: Recognizer,
+        store: FeatureStore,
+        scripts: Sequence[Script],
+        numbers: Sequence[int],
+    ) -> None:
         """A recording that has only a transcript is scored by the lexicon's phones for it."""
-        store, scripts, count = material.store, material.scripts, material.counting
         given = [i for i in numbers if is_marked(store.utterances[i], scripts[i])]
         rest = sorted(set(numbers) - set(given))
         aligned = marked(recognizer, store, rest, scripts)
@@ -50,7 +56,9 @@ class Scores:
         scored = sorted(references)
         for i, found in zip(scored, recognizer.recognized(store, scored, {}), strict=True):
             u, phones = store.utterances[i], _in_turns(found.phones, scripts[i])
-            own = list(edits(*map(count.tokens, (references[i], with_pauses(phones, u.duration)))))
+            own = list(
+                edits(*map(self.counting.tokens, (references[i], with_pauses(phones, u.duration))))
+            )
             self.phones += [(u, edit) for edit in own]
             self.timed += own * (i not in rest)
         worded = [i for i in numbers if recognizer.words and words_of(scripts[i])]
@@ -69,6 +77,7 @@ class Scores:
             method += " (where there are no boundaries, against the lexicon's phones)"
         test_set = [(str(u.audio), edit.given.label) for u, edit in self.phones if edit.given]
         metrics |= circumstances(corpus, (test_set,), method, independent, device)
+        metrics["pauses_count"] = self.counting.pauses
         _write_edits(folder / FILES[0], self.phones)
         if self.words:
             _write_edits(folder / WORDS, self.words)

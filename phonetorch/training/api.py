@@ -13,7 +13,7 @@ from phonetorch.core.settings import Devices, Whole, check_fields
 from phonetorch.core.stage import Stage, as_float32, require_finite
 from phonetorch.data.audio.sounds import listened
 from phonetorch.data.download import downloads_folder
-from phonetorch.data.lexicons import Lexicon, source_names
+from phonetorch.data.lexicons import PHONES, Lexicon, source_names
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
 from phonetorch.data.scripts import scripts_of
@@ -23,8 +23,9 @@ from phonetorch.models.base import Model
 from phonetorch.models.fitting import Examples
 from phonetorch.ops.device import choose_device
 from phonetorch.ops.frames import Frames
-from phonetorch.recognizers import Aligner
-from phonetorch.training import aligners
+from phonetorch.recognizers import Aligner, Recognizer
+from phonetorch.recognizers.tokens import Counting
+from phonetorch.training import aligners, recognizers
 from phonetorch.training.arguments import idle_reason
 from phonetorch.training.classifiers import admit, fit_fold, remember
 from phonetorch.training.fitter import Fitter
@@ -55,7 +56,7 @@ def fit(
     trainer: Any = None,
     lexicon: Any = None,
 ) -> Fitted:
-    """Fit a model, a transform, a classifier or an aligner in place, and return it.
+    """Fit a model, a transform, a classifier, an aligner or a recogniser in place, and return it.
 
     Args:
         x: Rows (n, dims) as a tensor or array. A frame model takes a list of arrays
@@ -66,7 +67,7 @@ def fit(
         devices: How many processes train a network, GMM or HMM together.
         trainer: An unused Lightning Trainer for those models, which then sets the devices. Its
             `max_epochs` overrides the model's epochs.
-        lexicon: For an `Aligner`, whose corpus is read with `transcripts=True`: as `data.lexicon`.
+        lexicon: As `data.lexicon`, for a corpus that is read with `transcripts=True`.
 
     Example:
         >>> from phonetorch.models import SVM
@@ -90,6 +91,9 @@ def fit(
         fold = Splitting().everyone(x, SpeakerRanking(x))
         fit_fold(stage, x, SegmentView.of(x.utterances), fold, fitter)
         remember(stage, x, fold, {})
+        return stage
+    if isinstance(stage, Recognizer) and isinstance(x, Corpus):
+        _fit_recognizer(stage, x, lexicon, fitter)
         return stage
     if isinstance(stage, Aligner) and isinstance(x, Corpus):
         _fit_aligner(stage, x, lexicon, fitter)
@@ -133,15 +137,28 @@ def _fit_aligner(aligner: Aligner, corpus: Corpus, lexicon: Any, fitter: Fitter)
     aligners.remember(aligner, corpus, heard, {"lexicon": sources})
 
 
+def _fit_recognizer(recognizer: Recognizer, corpus: Corpus, lexicon: Any, fitter: Fitter) -> None:
+    if not lexicon and any(u.transcript and not u.segments for u in corpus.utterances):
+        raise InputError('Transcripts need a lexicon="english" or such.')
+    sources = source_names(lexicon or [])
+    corpus = replace(corpus, utterances=listened(corpus.utterances))
+    scripts = scripts_of(corpus.utterances, Lexicon(sources or [PHONES], downloads_folder()))
+    material = recognizers.Material(FeatureStore(corpus.utterances), scripts, Counting())
+    heard, _ = recognizers.fit_recognizer(
+        recognizer, material, Splitting().everyone(corpus), fitter
+    )
+    recognizers.remember(recognizer, corpus, heard, {"lexicon": sources})
+
+
 def _given(trainer: Any, stage: Stage, devices: int) -> Any:
     from phonetorch.training.trainers import GivenTrainer
 
     if devices != 1:
         raise InputError("Give devices to your Trainer, not to fit.")
     given = GivenTrainer(trainer)
-    parts = (
-        [p.model for p in stage.planned_pipelines()] if isinstance(stage, Classifier) else [stage]
-    )
+    parts: list[Any] = [stage.model if isinstance(stage, Recognizer) else stage]
+    if isinstance(stage, Classifier):
+        parts = [pipeline.model for pipeline in stage.planned_pipelines()]
     if reason := idle_reason(given.settings, [getattr(part, "loop", None) for part in parts]):
         raise InputError(reason)
     return given

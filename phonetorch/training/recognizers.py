@@ -15,7 +15,9 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.process import undisturbed
 from phonetorch.data.audio.copies import Heard
 from phonetorch.data.records import Corpus, Segment, Utterance
+from phonetorch.data.rows import with_stand_ins
 from phonetorch.data.scripts import Script
+from phonetorch.data.splits import Fold
 from phonetorch.decoding.graphs import PAUSE
 from phonetorch.decoding.lattices import Weights
 from phonetorch.features.degrading import NARROW
@@ -52,29 +54,30 @@ class Material:
 def fit_recognizer(
     recognizer: Recognizer,
     material: Material,
-    train: Sequence[int],
-    validation: Sequence[int],
-    reusable: bool,
+    fold: Fold,
     fitter: Fitter,
-) -> float | None:
-    """Tune on the validation recordings and then, if they are `reusable`, take them in too.
+) -> tuple[list[int], float | None]:
+    """Tune on the validation recordings and then, if they are reusable, take them in too.
 
     Returns:
-        1 less their phone error rate, before they were trained on.
+        The recordings that it learnt from, and 1 less the validation ones' phone error rate.
     """
+    train, validation, heard = (side.tolist() for side in fold.recordings())
+    if not train:
+        train, validation = heard, []
     store, everyone = material.store, sorted({*train, *validation})
     scripts = as_said(store.utterances, material.scripts)
     given = [i for i, u in enumerate(store.utterances) if is_marked(u, material.scripts[i])]
     labels = {s.label for i in given for s in store.utterances[i].segments}
     recognizer.weights = recognizer.weights.new_empty(0)
     alone = replace(fitter.within("aligner"), trainers=None, devices=1)
-    aligners.fit_aligner(recognizer, store, everyone if reusable else train, scripts, alone, labels)
+    aligners.fit_aligner(recognizer, store, heard, scripts, alone, labels)
     marks = dict(zip(everyone, marked(recognizer, store, everyone, scripts), strict=True))
     train, validation = ([i for i in own if marks[i].segments] for own in (train, validation))
     lesson = _Lesson(recognizer, store, marks)
     lesson.begin(train, material.counting)
 
-    refit, accuracy = reusable and bool(validation), None
+    refit, accuracy = fold.reusable and bool(validation), None
     lesson.learn(train, validation, fitter.within("tune") if refit else fitter)
     recognizer.weights = recognizer.mean.new_tensor(Weights(rescorer=bool(recognizer.rescorer)))
     recognizer.shifts.zero_()
@@ -90,7 +93,7 @@ def fit_recognizer(
             aligners.correct(recognizer, speech, dict(enumerate(segments)))
     if refit:
         lesson.learn(sorted(train + validation), [], replace(fitter.within("all"), refitting=True))
-    return accuracy
+    return heard, accuracy
 
 
 @dataclass
@@ -201,9 +204,7 @@ def remember(
 ) -> None:
     """What an aligner notes, and what `evaluate` needs to tell heard speech from new."""
     aligners.remember(recognizer, corpus, numbers, data)
-    whole = [corpus.utterances[i] for i in numbers]
-    whole = [replace(u, segments=u.segments or (Segment(0.0, u.duration, ""),)) for u in whole]
-    heard = replace(corpus, utterances=tuple(whole))
+    heard = with_stand_ins(replace(corpus, utterances=tuple(corpus.utterances[i] for i in numbers)))
     recognizer.heard = Heard.of(heard, np.arange(len(heard.rows)))
     recognizer.provenance |= shareable(data, corpus.speakers) | {
         "narrow_band": recognizer.learns_narrow_band,

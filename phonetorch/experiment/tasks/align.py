@@ -129,14 +129,14 @@ class Align:
         folded = len(plan.folds) > 1
         for number, fold in enumerate(plan.folds, 1):
             own = fitter.within(f"fold {number}") if folded else fitter
-            train, validation, heard = aligning.sides(fold)
+            train, validation, heard = fold.recordings()
             if len(train) and any(dataset.corpus.utterances[i].segments for i in validation):
                 aligner = self._fit(dataset, train, own.within("tune"))
                 validated += self._score(aligner, dataset, validation)
             aligner = self._fit(dataset, heard, own.within("all"))
             scored += self._score(aligner, dataset, fold.utterances.test)
         if folded:
-            heard = aligning.sides(plan.final)[2]
+            heard = plan.final.recordings()[2]
             aligner = self._fit(dataset, heard, fitter.within("final"))
         return aligner, heard, scored, boundary_errors.accuracy(validated)
 

@@ -103,23 +103,19 @@ class Recognize:
         for front_end in front_ends:
             store.extracted(front_end)
         warm_up(self.design)
-        began, scores, accuracies = time.perf_counter(), recognizing.Scores(), []
         material = Material(store, self.scripts, recognizing.counting(dataset.data))
+        began, scores, accuracies = time.perf_counter(), recognizing.Scores(material.counting), []
 
         def fit(fold: Fold, own: Fitter) -> tuple[Recognizer, list[int]]:
-            train, validation, heard = (x.tolist() for x in aligning.sides(fold))
-            if not train:
-                train, validation = heard, []
             recognizer = self._fresh()
-            accuracies.append(
-                fit_recognizer(recognizer, material, train, validation, fold.reusable, own)
-            )
+            heard, accuracy = fit_recognizer(recognizer, material, fold, own)
+            accuracies.append(accuracy)
             return recognizer, heard
 
         folded = len(plan.folds) > 1
         for number, fold in enumerate(plan.folds, 1):
             recognizer, heard = fit(fold, fitter.within(f"fold {number}") if folded else fitter)
-            scores.add(recognizer, material, fold.utterances.test.tolist())
+            scores.add(recognizer, store, self.scripts, fold.utterances.test.tolist())
         validated = [accuracy for accuracy in accuracies if accuracy is not None]
         if folded:
             recognizer, heard = fit(plan.final, fitter.within("final"))
@@ -132,7 +128,7 @@ class Recognize:
         metrics = scores.write(folder, corpus, plan.description, independent, self.device)
         metrics |= {"validation_accuracy": float(np.mean(validated)) if validated else None}
         metrics |= {"seconds": seconds, "sample_rate": recognizer.sample_rate}
-        metrics |= {"folds": len(plan.folds), "pauses_count": material.counting.pauses}
+        metrics |= {"folds": len(plan.folds)}
         metrics["weights"] = Weights(*recognizer.weights.tolist())._asdict()
         if metrics["accuracy"] is not None:
             stages = {k: v for k, v in recognizer.describe().items() if k in registry.STAGES}
