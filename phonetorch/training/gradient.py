@@ -1,15 +1,20 @@
 """The LightningModule that takes gradient steps: for every `Network`."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import torch
+from lightning.pytorch.callbacks import Checkpoint, EarlyStopping
 from torch import Tensor
 
 from phonetorch.core.errors import InputError
 from phonetorch.models.fitting import Examples
 from phonetorch.models.neural.network import Network
 from phonetorch.ops.device import half_precision
+from phonetorch.ops.replay import Replay
+from phonetorch.training.callbacks import ShowProgress
 from phonetorch.training.data import Batch, Minibatches
 from phonetorch.training.module import ModelModule
 
@@ -17,6 +22,8 @@ from phonetorch.training.module import ModelModule
 WARM_UP, COOL_DOWN = 0.05, 0.7
 # Continuing from trained weights needs smaller steps than starting afresh.
 FINETUNING_RATE = 0.6
+# Callbacks that leave the layers as they are.
+ONLOOKERS = ShowProgress, Checkpoint, EarlyStopping
 
 
 class GradientModule(ModelModule):
@@ -59,10 +66,22 @@ class GradientModule(ModelModule):
 
     def on_train_start(self) -> None:
         self.weights = None if self.weights is None else self.weights.to(self.device)
+        self.loss: Callable = partial(
+            self.model.loss, weights=self.weights, transform=self.transform
+        )
+        if self._replays():
+            self.loss = Replay(self.loss, list(self.model.parameters()))
         self.groups = self.trainer.optimizers[0].param_groups
         self.model.train()
         self.unvalidated_epoch = 0
         self.last_rate: float | None = None if self.current_epoch else self.first_rate
+
+    def _replays(self) -> bool:
+        """A graph would miss what other processes, autocasting and users' callbacks do."""
+        trainer = self.trainer
+        plain = trainer.world_size == 1 and trainer.precision == "32-true"
+        plain &= all(isinstance(x, ONLOOKERS) for x in trainer.callbacks)  # type: ignore[attr-defined]
+        return plain and self.model.replays and self.device.type == "cuda"
 
     def on_train_epoch_start(self) -> None:
         self.losses: list[Tensor] = []
@@ -72,7 +91,7 @@ class GradientModule(ModelModule):
         trainer = self.trainer
         self._set_rates(batch_idx)
         self.unvalidated_epoch = self.current_epoch + 1
-        loss, scores = self.model.loss(batch.x, batch.y, self.weights, self.transform)
+        loss, scores = self.loss(*self.model.inputs(*batch))
         self.losses.append(loss.detach())
         if self.observed:
             self.hits.append(scores.detach().max(1).indices == batch.y)

@@ -5,6 +5,7 @@ Every step has the same shapes and reads nothing back, so a GPU never waits in i
 
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +36,8 @@ class FrameNetwork(FrameModel, Network):
         neighbour_loss: The weight of naming the phones before and after a frame's own.
         stretch: Training changes each excerpt's speed by up to this share.
     """
+
+    replays: ClassVar[bool] = True
 
     batch_size: Count = 16
     neighbour_loss: NonNegative = 0.3
@@ -83,9 +86,8 @@ class FrameNetwork(FrameModel, Network):
         """The segments on which an epoch's excerpts are centred."""
         return torch.randint(len(x), (self.steps(len(x)) * self.batch_size,), device=self.device)
 
-    def loss(
-        self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable
-    ) -> tuple[Tensor, Tensor]:
+    def inputs(self, x: Frames, y: Tensor) -> tuple[Tensor, ...]:
+        """The excerpts' frames and their targets, at a random speed."""
         count, device, (first, stop) = len(x), x.values.device, x.spans.unbind(1)
         place, speed = torch.rand(2, count, 1, device=device, dtype=torch.float64)
         steps = torch.arange(EXCERPT_FRAMES, device=device) - EXCERPT_FRAMES // 2
@@ -94,13 +96,18 @@ class FrameNetwork(FrameModel, Network):
         times = times.clamp_(0, len(x.values) - 1).flatten()
         values = x.values.index_select(0, times.long())
         values.lerp_(x.values.index_select(0, times.ceil().long()), times.frac().float()[:, None])
-        owner = torch.arange(len(times), device=device) // EXCERPT_FRAMES
+        return values, self.targets.index_select(0, times.round().long())
+
+    def loss(  # type: ignore[override]
+        self, values: Tensor, targets: Tensor, *, weights: Tensor | None, transform: Callable
+    ) -> tuple[Tensor, Tensor]:
+        count = len(values) // EXCERPT_FRAMES
+        owner = torch.arange(len(values), device=values.device) // EXCERPT_FRAMES
         values = self.augmented(Augmentable(values, owner, count), transform)
         with self.mixed_precision():
             outputs = self.outputs(values.unflatten(0, (count, -1)))
         *named, boundary = outputs.flatten(0, 1).float().split(self.output_sizes, 1)
 
-        targets = self.targets.index_select(0, times.round().long())
         own, previous, following = (
             cross_entropy(logits, target, label_smoothing=self.label_smoothing, reduction="sum")
             for logits, target in zip(named, targets.T, strict=False)
@@ -113,7 +120,7 @@ class FrameNetwork(FrameModel, Network):
             known.float(),
             reduction="sum",
         )
-        loss = (own + self.neighbour_loss * (previous + following) + boundaries) / len(times)
+        loss = (own + self.neighbour_loss * (previous + following) + boundaries) / len(values)
         return loss, _by_class(named[0][EXCERPT_FRAMES // 2 :: EXCERPT_FRAMES])
 
     def _logits(self, values: Tensor) -> list[Tensor]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +28,8 @@ class MLP(Network):
         >>> phonetorch.fit(MLP(hidden=8, epochs=1), x, y)(x).shape
         torch.Size([90, 3])
     """
+
+    replays: ClassVar[bool] = True
 
     hidden: Width | Sequence[Width] = (512, 512)
     activation: Literal["gelu", "relu", "sigmoid", "tanh"] = "gelu"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +40,8 @@ class Network(Model):
     """
 
     loop = "descend"
+    # Whether `inputs` gives tensors of few shapes, and `loss` never waits for the device.
+    replays: ClassVar[bool] = False
 
     epochs: Count = 20
     batch_size: Count = 512
@@ -104,8 +106,12 @@ class Network(Model):
         """The hidden weights for Muon, which trains them in fewer epochs. AdamW has the rest."""
         return []
 
+    def inputs(self, x: Any, y: Tensor) -> tuple[Any, ...]:
+        """What `loss` takes for a batch."""
+        return x, y
+
     def loss(
-        self, x: Any, y: Tensor, weights: Tensor | None, transform: Callable
+        self, x: Any, y: Tensor, *, weights: Tensor | None, transform: Callable
     ) -> tuple[Tensor, Tensor]:
         """A batch's loss and scores. A model that `augments` must apply `transform` itself."""
         with self.mixed_precision():
@@ -120,7 +126,7 @@ class Network(Model):
         """For the layers of a training step, where the Trainer was given no precision."""
         if not self.autocasts:
             return nullcontext()
-        return torch.autocast(self.device.type, torch.bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
 
     def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
         if weights is None:

@@ -123,7 +123,7 @@ class TDNN(Network):
         return self.trunk.matrices() + [layer.weight for layer in own]
 
     def loss(
-        self, x: Frames, y: Tensor, weights: Tensor | None, transform: Callable
+        self, x: Frames, y: Tensor, *, weights: Tensor | None, transform: Callable
     ) -> tuple[Tensor, Tensor]:
         excerpts = cut(x, self.neighbours, margin=MARGIN, stretch=self.stretch).thinned(self.sparse)
         values = transform(excerpts.warped(self.warp))
