@@ -14,7 +14,7 @@ from phonetorch.models.neural.trunk import Trunk
 # The trunk takes a step for so many frames, which halves its work.
 STRIDE = 2
 # A corpus of this many frames gets this many epochs, and one four times as large gets half.
-USUAL_FRAMES, USUAL_EPOCHS = 160_000, 50
+USUAL_FRAMES, USUAL_EPOCHS = 160_000, 80
 LEAST_EPOCHS, MOST_EPOCHS = 15, 100
 
 
@@ -22,7 +22,7 @@ class FrameTDNN(FrameNetwork):
     """Its settings mean what the classifier's `TDNN`'s do."""
 
     epochs: Count | None = None  # type: ignore[assignment]
-    learning_rate: Positive = 0.003
+    learning_rate: Positive = 0.004
     weight_decay: NonNegative = 0.2
     patience: Count | None = None
     finetune: Share = 0.3
@@ -32,8 +32,8 @@ class FrameTDNN(FrameNetwork):
     width: Width = 160
     layers: Size = 6
     dropout: Share = 0.1
-    warp: Share = 0.1
-    colour: NonNegative = 0.1
+    warp: Share = 0.15
+    colour: NonNegative = 0.2
     mask: Share = 0.1
 
     def build(self) -> None:
