@@ -1,6 +1,7 @@
 """The `phonetorch` command. Each subcommand is imported on use."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -138,7 +139,7 @@ def main(arguments: list[str] | None = None, own_process: bool = False) -> None:
     except Exception as error:
         if own_process and isinstance(error, BrokenPipeError):
             # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard(sys.stdout.fileno())
             sys.exit(SIGPIPE_STATUS)
         if (message := console.message(error)) is None:
             raise
@@ -151,7 +152,15 @@ def main(arguments: list[str] | None = None, own_process: bool = False) -> None:
             gc.freeze()
 
 
+def _discard(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
 def _tune_process() -> None:
+    # Threads that spin while they wait take the cores from each other on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Triton would list as leaks the objects that `gc.freeze` spares us collecting at the end.
+    atexit.register(_discard, 2)
     # Importing torch makes a million objects, and searching them for garbage slows every start.
     gc.set_threshold(300_000, 20, 100)
     for stream in sys.stdout, sys.stderr:

@@ -3,9 +3,11 @@
 import os
 import re
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -55,7 +57,8 @@ def start_hydra(name: str, task: Callable[[DictConfig], None], arguments: list[s
 
     # Hydra would print an error itself, with a traceback or a preamble.
     try:
-        with undisturbed():
+        # One help text of Hydra 1.3 is no string, which argparse refuses.
+        with undisturbed(), patch.object(ArgumentParser, "_check_help", create=True):
             os.environ["HYDRA_FULL_ERROR"] = "1"
             hydra.main(str(CONF), name, version_base="1.3")(guarded)()
         if errors:
