@@ -8,7 +8,16 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import alignment, commands, estimators, models, signals, transforms
+from benchmarks import (
+    alignment,
+    commands,
+    estimators,
+    formants,
+    models,
+    recognition,
+    signals,
+    transforms,
+)
 from benchmarks.harness import Bench
 
 
@@ -35,7 +44,16 @@ def main() -> None:
         not options.no_peers,
         options.out,
     )
-    for module in signals, transforms, models, estimators, commands, alignment:
+    for module in (
+        signals,
+        formants,
+        transforms,
+        models,
+        estimators,
+        commands,
+        alignment,
+        recognition,
+    ):
         module.run(bench)
 
 

@@ -6,6 +6,7 @@ defaults:
 
 run: null # a training run's folder, or a model file
 net: null # for model=custom, its class, as in mine.Net
+report: true # report.html and plots/
 device: auto
 
 hydra:

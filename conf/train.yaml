@@ -1,8 +1,8 @@
 defaults:
   - _self_
   - data: default
-  - features: mfcc
   - pooling: segmental
+  - features: mfcc
   - transform: none
   - model: mlp
   - classifier: flat
@@ -20,6 +20,7 @@ task: classify # or align, recognize
 aligner: {} # its settings, as in aligner.rounds=20
 recognizer: {} # as in recognizer.words=FILE
 title: null # the run's name in a sweep's tables
+report: true # report.html and plots/, for a single run
 seed: 0
 device: auto # or cpu, cuda, cuda:1
 sample_rate: null # the corpus's lowest, at most 22,050 Hz

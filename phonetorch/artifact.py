@@ -33,6 +33,7 @@ from phonetorch.recognizers import Aligner, Recognizer
 FORMAT = 2
 FILE_NAME = "model.safetensors"
 PRIVATE_NAME = "provenance.json"
+FOLD_NAME = "folds/{}.safetensors"
 MAX_MODEL_BYTES = 8_000_000_000
 # The model inside the package, which goes by its folder's name.
 ENGLISH = Path(__file__).with_name("english")
@@ -76,6 +77,21 @@ def write_run(classifier: Saved, folder: Path) -> None:
     private = {k: v for k, v in classifier.provenance.items() if k in PRIVATE_KEYS}
     private["model"] = _write_model(classifier, folder / FILE_NAME)
     write_json(folder / PRIVATE_NAME, private)
+
+
+def write_fold(classifier: Classifier, folder: Path, number: int) -> str:
+    """Returns the checksum, which the run's model is to list as one of its `folds`."""
+    return _write_model(classifier, folder / FOLD_NAME.format(number))
+
+
+def load_folds(classifier: Classifier, run: str, net: Sequence[Net] | None) -> list[Classifier]:
+    """Those of the run from which this model was loaded. None unless all are there."""
+    folder = absolute(run) if absolute(run).is_dir() else absolute(run).parent
+    listed = enumerate(classifier.provenance.get("folds", []), 1)
+    paths = {folder / FOLD_NAME.format(number): own for number, own in listed}
+    if not all(p.is_file() and read_metadata(p).get("checksum") == x for p, x in paths.items()):
+        return []
+    return [load(path, classifier.device, net) for path in paths]
 
 
 def _write_model(classifier: Saved, path: Path) -> str:

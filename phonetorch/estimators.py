@@ -181,7 +181,7 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def _calibrate(self, X: np.ndarray, y: np.ndarray, numbers: np.ndarray) -> None:
         """On out-of-fold scores. Probabilities never contradict the vote."""
-        if (folds := min(CALIBRATION_FOLDS, np.bincount(numbers).min())) < 2:
+        if (folds := min(CALIBRATION_FOLDS, int(np.bincount(numbers).min()))) < 2:
             warnings.warn("A class has one row, so probabilities are not calibrated.", stacklevel=3)
             return
         scores = torch.empty(len(X), len(self.classes_), device=self._svm.device)

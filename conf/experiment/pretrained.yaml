@@ -2,14 +2,11 @@
 # The strongest recipe. It downloads an encoder of 380 MB, and needs the extra "pretrained".
 defaults:
   - override /features: pretrained
-  - override /pooling: mean
+  - override /pooling: thirds
   - override /model: mlp
 
 features:
   layers: [4, 8]
-pooling:
-  parts: 3
-  duration: true
 model:
   epochs: 15
   learning_rate: 0.002

@@ -82,6 +82,12 @@ class Classifier(Stage):
         """One of each kind that fitting will make, known before there are classes."""
         return self.pipelines()
 
+    @property
+    def input_names(self) -> list[str]:
+        """Those inputs of its pipelines that `SegmentView.shuffled` can name."""
+        own = (part.input_names for part in self.pipelines() if part is not self)
+        return list(dict.fromkeys(name for names in own for name in names))
+
     def transformed(self, segments: SegmentView) -> Tensor | Frames:
         """The segments as reports draw them: as its first model sees them, or else its scores."""
         return self.scores(segments)
@@ -109,7 +115,11 @@ class Classifier(Stage):
     def learns_narrow_band(self) -> bool:
         """Whether all its models train on narrow-band copies of the recordings too."""
         wide = self.sample_rate / 2 > HIGHEST_EDGE
-        return wide and all(part.model.narrow_share for part in self.pipelines())
+        return wide and all(p.model.narrow_share and p.features.listens for p in self.pipelines())
+
+    @property
+    def listens(self) -> bool:
+        return any(part.features.listens for part in self.pipelines())
 
     @property
     def sample_rate(self) -> int:
@@ -130,6 +140,10 @@ class Classifier(Stage):
         return [
             *audio_needs(self.sample_rate, self.provenance),
             *(wording[kind] for kind in sorted(self.normalizations)),
+            *(
+                f"the column {x}"
+                for x in sorted({x for p in self.pipelines() for x in p.features.columns})
+            ),
             *encoder_needs(pipeline.features for pipeline in self.pipelines()),
         ]
 
@@ -152,7 +166,12 @@ class Classifier(Stage):
             ]
         utterances = listened(utterances)
         band = self.provenance.get("band", self.sample_rate / 2)
-        check_band(utterances, band, self.provenance.get("narrow_band", False), narrow_band)
+        check_band(
+            utterances,
+            band,
+            self.provenance.get("narrow_band", False),
+            narrow_band or not self.listens,
+        )
         check_means(utterances, self.normalizations)
         return utterances
 

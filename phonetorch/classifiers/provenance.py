@@ -10,6 +10,7 @@ The keys of `Classifier.provenance`:
     data         All the data settings, with the corpus's path. Private.
     corpus       That path, also of a corpus that was read in Python. Private.
     speakers     The names of those who were heard. Private.
+    folds        The checksums of the folds' models in its run folder. Private.
 """
 
 import re
@@ -22,7 +23,7 @@ from phonetorch.data.formats.tiers import as_list, kind_of
 from phonetorch.data.records import Corpus
 from phonetorch.data.text import whole_name
 
-PRIVATE_KEYS = {"data": dict, "corpus": str, "speakers": list}
+PRIVATE_KEYS = {"data": dict, "corpus": str, "speakers": list, "folds": list}
 ABOUT_LABELS = ("map", "score_map", "keep", "drop", "unknown")
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from phonetorch.classifiers.measurements import measured
 from phonetorch.data.records import Utterance, utterances_of
 from phonetorch.features.base import FrontEnd
 from phonetorch.features.degrading import NARROW
@@ -23,11 +24,13 @@ class SegmentView:
     Attributes:
         rows: Numbers among all the segments of the store's utterances, on the CPU.
         copy: Which copy of the recordings the segments are taken from.
+        shuffled: The name of an input whose values the segments swap at random, and a seed.
     """
 
     store: FeatureStore
     rows: Tensor
     copy: int = 0
+    shuffled: tuple[str, int] = ("", 0)
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance], recall: Recall = no_recall) -> Self:
@@ -68,3 +71,9 @@ class SegmentView:
         key = FeatureKey(front_end.key(), self.copy, (deltas, pooling.key()))
         pooled = self.store.get(key, compute)
         return pooled.index_select(0, self.rows.to(pooled.device))
+
+    def measurements(self, front_end: FrontEnd) -> Tensor:
+        """Its `columns`, shape (segments, columns). NaN where a value is missing."""
+        key = FeatureKey(front_end.key(), 0, "columns")
+        values = self.store.get(key, lambda: measured(self.store.utterances, front_end.columns))
+        return values[self.rows].to(front_end.device)

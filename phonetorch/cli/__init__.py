@@ -57,6 +57,15 @@ def parser() -> argparse.ArgumentParser:
     which.add_argument("--all", action="store_true", help="label every interval that has a label")
     predict.add_argument("--blank", action="store_true", help="label blank intervals too")
     predict.add_argument(
+        "--threshold", metavar="LABEL=P", help="of two classes, give this one from P on: ng=0.3"
+    )
+    predict.add_argument(
+        "--by", action="append", metavar="COLUMN", help="write rates by this too: word, next"
+    )
+    predict.add_argument(
+        "--to-code", type=int, metavar="N", help="list the N tokens most worth coding next"
+    )
+    predict.add_argument(
         "--channel", help="the audio channel, from 1, or tiers or mix (default: as trained)"
     )
 
@@ -99,13 +108,20 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--features", help="a front end (default: mfcc)")
     export.add_argument("--pooling", help="a pooling (default: segmental)")
     export.add_argument("--run", help="take the front end and pooling of this saved model instead")
+    export.add_argument(
+        "--points", metavar="PERCENTS", help="measure each segment there (formants: 20,50,80)"
+    )
+    export.add_argument(
+        "--lobanov", action="store_true", help="add each speaker's formant z-scores"
+    )
     for sub in predict, export:
         sub.add_argument("--device", default="auto", help="auto, cpu or cuda")
         sub.add_argument(
             "--net", action="append", metavar="CLASS", help="a custom model's class: mine.Net"
         )
 
-    command("report", "write a sweep's tables and report again", ("sweep", "a sweep's folder"))
+    report = command("report", "write a report again", ("folder", "a run's or a sweep's folder"))
+    report.add_argument("--sound", action="store_true", help="embed the sound of a run's suspects")
     return top
 
 

@@ -1,5 +1,6 @@
 """`phonetorch export`: features with their labels, as CSV for R and pandas and as NumPy arrays."""
 
+import math
 import os
 from argparse import Namespace
 from pathlib import Path
@@ -14,16 +15,22 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.files import absolute, atomic, write_csv
 from phonetorch.data import read_corpus
 from phonetorch.data.download import cache_folder
+from phonetorch.data.records import numbered
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import typed_settings
+from phonetorch.features import Formants
 from phonetorch.ops.device import choose_device
+from phonetorch.reporting.tokens import places
 
-NAMES = ("vectors.csv", "frames.csv", "features.npz")
+NAMES, POINTS = ("vectors.csv", "frames.csv", "features.npz"), "points.csv"
+USUAL_PERCENTS = "20,50,80"
+# A frame with less voicing has no pitch.
+LEAST_VOICING = 0.5
 
 
 def run(options: Namespace) -> None:
     out = absolute(options.out)
-    for path in filter(os.path.lexists, (out / name for name in NAMES)):
+    for path in filter(os.path.lexists, (out / name for name in (*NAMES, POINTS))):
         raise InputError(f"{path} is there already. Choose another --out folder.")
     stages = {
         "features": {"name": options.features or "mfcc"},
@@ -52,6 +59,9 @@ def run(options: Namespace) -> None:
         features = registry.build("features", stages["features"] | rate | given["features"])
         features.to(choose_device(options.device))
         pooling = registry.build("pooling", stages["pooling"] | given["pooling"])
+    percents = _percents(options.points or USUAL_PERCENTS * isinstance(features, Formants))
+    if options.lobanov and not (isinstance(features, Formants) and corpus.speakers_known):
+        raise InputError("--lobanov needs --features formants, and to know who speaks.")
     print(f"Exporting {features} with {pooling}")
 
     speech, deltas = SegmentView.of(corpus.utterances), features.deltas or 0
@@ -63,14 +73,7 @@ def run(options: Namespace) -> None:
     )
     frames, owners = packed.values[index].cpu().numpy(), segment.cpu().numpy()
 
-    columns: dict[str, list] = {
-        "audio": [str(u.audio) for u, _ in corpus.rows],
-        "start": [s.start for _, s in corpus.rows],
-        "end": [s.end for _, s in corpus.rows],
-        "speaker": [u.speaker for u, _ in corpus.rows],
-        "label": corpus.labels,
-        "split": [u.split or "" for u, _ in corpus.rows],
-    }
+    columns = places(corpus) | {"split": [u.split or "" for u, _ in corpus.rows]}
     arrays: dict = {name: np.array(values) for name, values in columns.items()}
     with atomic(out / "features.npz") as scratch:
         np.savez(
@@ -83,24 +86,70 @@ def run(options: Namespace) -> None:
         )
     table: dict = {"segment": range(len(vectors)), **columns}
     table |= {name: corpus.column(name) for name in corpus.columns if name not in table}
-    _write(out / "vectors.csv", table, vectors, "v")
+    _write(out / "vectors.csv", table, vectors, [f"v{i}" for i in range(vectors.shape[1])])
+    names = [f"c{i}" for i in range(frames.shape[1])]
+    if features.names:
+        names = [f"{'d' * order}{name}" for order in range(deltas + 1) for name in features.names]
+    if percents:
+        measured = packed.at([x / 100 for x in percents], [s for _, s in corpus.rows]).cpu().numpy()
+        _write_points(out / POINTS, table, measured, names, percents, options.lobanov)
     by_frame = {
         name: [columns[name][row] for row in owners.tolist()] for name in ("speaker", "label")
     }
-    _write(
-        out / "frames.csv",
-        {"segment": owners.tolist(), "time": times.round(6).tolist(), **by_frame},
-        frames,
-        "c",
-    )
-    print(f"Wrote {len(vectors):,} vectors and {len(frames):,} frames to {out}: {', '.join(NAMES)}")
+    stamps = {"segment": owners.tolist(), "time": times.round(6).tolist()}
+    _write(out / "frames.csv", stamps | by_frame, _voiced(frames, names), names)
+    written = ", ".join([*NAMES, *[POINTS] * bool(percents)])
+    print(f"Wrote {len(vectors):,} vectors and {len(frames):,} frames to {out}: {written}")
 
 
-def _write(path: Path, columns: dict, values: np.ndarray, letter: str) -> None:
-    header = [*columns, *(f"{letter}{i}" for i in range(values.shape[1]))]
+def _percents(text: str) -> list[float]:
+    try:
+        percents = [float(part) for part in text.split(",") if text]
+    except ValueError:
+        percents = [-1.0]
+    if not all(0 <= x <= 100 for x in percents) or (percents and 0 < max(percents) < 1):
+        raise InputError(f"--points takes percentages of each segment, as in {USUAL_PERCENTS}.")
+    return list(dict.fromkeys(percents))
+
+
+def _voiced(values: np.ndarray, names: list[str]) -> np.ndarray:
+    """With no pitch where there is no voice."""
+    if not {"f0", "voicing"} <= set(names):
+        return values
+    voiceless = values[..., [names.index("voicing")]] < LEAST_VOICING
+    return np.where(voiceless & (np.array(names) == "f0"), np.nan, values)
+
+
+def _write_points(
+    path: Path,
+    table: dict,
+    values: np.ndarray,
+    names: list[str],
+    percents: list[float],
+    lobanov: bool,
+) -> None:
+    """`values` has the shape (segments, points, names)."""
+    values, header = _voiced(values, names), [f"{x}_{p:g}" for x in names for p in percents]
+    if lobanov:
+        formants = [i for i, name in enumerate(names) if name in ("f1", "f2", "f3")]
+        scores, speakers = values[..., formants].astype(np.float64), numbered(table["speaker"])[1]
+        for own in (speakers == speaker for speaker in np.unique(speakers)):
+            centred = scores[own] - scores[own].mean((0, 1))
+            with np.errstate(invalid="ignore"):
+                scores[own] = centred / np.sqrt(
+                    (centred**2).sum((0, 1)) / (centred[..., 0].size - 1)
+                )
+        values = np.concatenate([values, scores], 2)
+        header += [f"{names[i]}_{p:g}_lobanov" for i in formants for p in percents]
+    durations, rows = np.subtract(table["end"], table["start"]), values.transpose(0, 2, 1)
+    _write(path, table, np.c_[durations, rows.reshape(len(rows), -1)], ["duration", *header])
+
+
+def _write(path: Path, columns: dict, values: np.ndarray, names: list[str]) -> None:
+    """A value that is NaN is left blank."""
+    header = [*(f"given_{name}" if name in names else name for name in columns), *names]
     numbers = (row.astype(np.float64).round(6).tolist() for row in values)
-    write_csv(
-        path,
-        header,
-        ([*cells, *row] for *cells, row in zip(*columns.values(), numbers, strict=True)),
-    )
+    if np.isnan(values).any():
+        numbers = ([None if math.isnan(x) else x for x in row] for row in numbers)
+    rows = ([*cells, *row] for *cells, row in zip(*columns.values(), numbers, strict=True))
+    write_csv(path, header, rows)

@@ -1,89 +1,152 @@
-"""`phonetorch predict`: TextGrids with a tier of predictions, and a table of probabilities."""
+"""`phonetorch predict`: TextGrids with a tier of predictions, probabilities, and rates."""
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from phonetorch import artifact
 from phonetorch.classifiers import Classifier, SegmentView
 from phonetorch.classifiers.provenance import own_data, reading_of
 from phonetorch.core.errors import InputError, counted, listing
-from phonetorch.core.files import absolute, csv_text, write_new
+from phonetorch.core.files import absolute, write_new
 from phonetorch.data import read_corpus
 from phonetorch.data.download import cache_folder
 from phonetorch.data.formats.annotated import annotated_files
+from phonetorch.data.formats.tiers import PREDICTED, TO_CODE
 from phonetorch.data.labels import is_placeholder, label_mapper
 from phonetorch.data.options import PLACEHOLDERS, Options
-from phonetorch.data.records import Corpus, Utterance
+from phonetorch.data.records import Corpus
 from phonetorch.data.spelling import spelled
-from phonetorch.evaluation.predictions import COLUMNS
+from phonetorch.data.text import canonical
+from phonetorch.evaluation import coding
+from phonetorch.evaluation.rates import UNCODED, Tokens
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import parse, typed_settings
-
-# Segments further apart than this many seconds are not each other's neighbours.
-PAUSE = 0.02
+from phonetorch.reporting import tokens as tables
 
 
 def run(options: Namespace) -> None:
     classifier = artifact.load_classifier(options.run, options.device, options.net)
+    classes, decide = classifier.classes, _decision(options.threshold, classifier.classes)
+    if options.to_code is not None and options.to_code < 1:
+        raise InputError("--to-code takes the number of tokens to list, such as 200.")
     data = data_settings.settled(_settings(options, classifier), cache_folder())
     purpose = "evaluate" if "speaker" in classifier.normalizations else "predict"
     # The table shows labels as they are written. The map only tells which are the model's.
-    reading = data | {"map": None, "purpose": purpose}
-    corpus = read_corpus(options.path, **data_settings.reading(reading))
+    reading = data_settings.reading(data | {"map": None, "purpose": purpose})
+    corpus, mapped = read_corpus(options.path, **reading), label_mapper(data["map"])
     data_settings.announce(corpus)
-
-    chosen = _choice(options, classifier, label_mapper(data["map"]), set(corpus.labels))
-    skipped = Counter(label for label in corpus.labels if not chosen(label))
-    if skipped.total() == len(corpus.rows):
+    corpus, skipped = _narrowed(corpus, _choice(options, classifier, mapped, set(corpus.labels)))
+    if not corpus.rows:
         raise InputError(
             f"{corpus.root}: no interval is to be labelled. The model knows "
-            f"{listing(classifier.classes, 12)}, and the files have {listing(sorted(skipped))}. "
+            f"{listing(classes, 12)}, and the files have {listing(sorted(skipped))}. "
             "Choose intervals with --only LABEL or --all, or mark them with ?."
         )
-    narrowed = [
+    described = tables.descriptions(corpus)
+    by = [canonical(name).lower() for name in options.by or () if name != "speaker"]
+    groups = tables.groupings(described, corpus.columns, by)
+
+    # Intervals that are chosen by their label are those whose label is in doubt.
+    numbers = {} if options.only else {label: number for number, label in enumerate(classes)}
+    codes = np.array([numbers.get(mapped(label), UNCODED) for label in corpus.labels])
+    own, unheard = _scored(classifier, corpus, codes, options, data)
+    winners = decide(own.probabilities)
+    shown, labels = own.probabilities.round(5), [classes[number] for number in winners]
+
+    context = {name: described.pop(name) for name in tables.CONTEXT}
+    columns = tables.places(corpus) | {"predicted": labels}
+    columns |= {"confidence": shown[range(len(codes)), winners].tolist()} | context
+    columns |= {f"p_{label}": p for label, p in zip(classes, shown.T.tolist(), strict=True)}
+    columns |= {"trained_on": own.trained_on.tolist(), "coded": (~own.uncoded).tolist()}
+    columns["duration"] = [round(s.end - s.start, 6) for _, s in corpus.rows]
+    texts, overall = tables.rate_tables(unheard, classes, corpus.voices, groups)
+    texts = {Path("predictions.csv"): tables.table(columns, described)} | texts
+    tiers = {PREDICTED: labels}
+    if options.to_code:
+        rows = coding.worth_coding(unheard, options.to_code).tolist()
+        ranks = {row: str(rank) for rank, row in enumerate(rows, 1)}
+        tiers[TO_CODE] = [ranks.get(row, "") for row in range(len(codes))]
+        listed = {"rank": tiers[TO_CODE]} | tables.places(corpus) | context
+        texts[Path("to_code.csv")] = tables.table(listed, described, rows)
+
+    out, root = absolute(options.out), _label_root(corpus, data)
+    files = annotated_files(corpus.utterances, tiers, root, Options(**reading), options.eaf)
+    write_new(out, files | texts)
+    _conclude(own, skipped, tables.summary(overall, classes))
+    kinds = Counter("ELAN file" if name.suffix == ".eaf" else "TextGrid" for name in files)
+    written = [*map(str, texts), *(counted(count, kind) for kind, count in kinds.items())]
+    print(f"Wrote {', '.join(written[:-1])} and {written[-1]} to {out}")
+
+
+def _narrowed(corpus: Corpus, chosen: Callable[[str], bool]) -> tuple[Corpus, Counter[str]]:
+    """With the other segments as context, and the count of their labels."""
+    utterances = tuple(
         replace(
             u,
             segments=tuple(s for s in u.segments if chosen(s.label)),
             context=u.context + tuple(s for s in u.segments if not chosen(s.label)),
         )
         for u in corpus.utterances
-    ]
-    # Recordings with nothing to label matter only for their speaker's mean.
-    heard = [u for u in narrowed if u.segments or "speaker" in classifier.normalizations]
-    heard = list(classifier.prepare(heard, data_settings.applying(data).narrow_band))
-    with torch.no_grad():
-        probabilities = classifier(SegmentView.of(heard)).exp().cpu()
-    trained_on = list(_trained_on(classifier, heard))
-    labels = [classifier.classes[index] for index in probabilities.argmax(1).tolist()]
+    )
+    skipped = Counter(label for label in corpus.labels if not chosen(label))
+    return replace(corpus, utterances=utterances), skipped
 
-    out = absolute(options.out)
-    settings = Options(**data_settings.reading(reading))
-    files = annotated_files(narrowed, labels, _label_root(corpus, data), settings, options.eaf)
-    header = [*COLUMNS, "word", "previous", "next", *(f"p_{label}" for label in classifier.classes)]
-    rows = _table(narrowed, labels, probabilities.double().round(decimals=5).numpy().tolist())
-    marked = ([*row, flag] for row, flag in zip(rows, trained_on, strict=True))
-    write_new(out, files | {Path("predictions.csv"): csv_text([*header, "trained_on"], marked)})
-    print(f"Labelled {counted(len(labels), 'interval')}.")
-    if any(trained_on):
+
+@torch.no_grad()
+def _scored(
+    classifier: Classifier, corpus: Corpus, codes: np.ndarray, options: Namespace, data: dict
+) -> tuple[Tokens, Tokens]:
+    """By the model itself and, where that matters and its run has them, by its folds' models."""
+    # Recordings with nothing to label matter only for their speaker's mean.
+    heard = [u for u in corpus.utterances if u.segments or "speaker" in classifier.normalizations]
+    speech = SegmentView.of(classifier.prepare(heard, data_settings.applying(data).narrow_band))
+    utterances, probabilities = speech.store.utterances, classifier(speech).exp().cpu().double()
+    trained_on = coding.trained_on(classifier, utterances)
+    own = coding.as_tokens(probabilities.numpy(), codes, utterances, trained_on)
+    mixed = own.uncoded.any() and (trained_on & ~own.uncoded).any()
+    if mixed and (folds := artifact.load_folds(classifier, options.run, options.net)):
+        return own, coding.out_of_fold(folds, classifier.classes, speech, codes)
+    return own, own
+
+
+def _decision(threshold: str | None, classes: Sequence[str]) -> Callable[[np.ndarray], np.ndarray]:
+    """From probabilities to class numbers."""
+    if threshold is None:
+        return lambda probabilities: probabilities.argmax(1)
+    if len(classes) != 2:
+        raise InputError(f"--threshold is for two classes, and this model has {len(classes)}.")
+    label, _, text = threshold.rpartition("=")
+    try:
+        number, least = classes.index(spelled(label)), float(text)
+    except ValueError:
+        number, least = 0, -1.0
+    if not 0 <= least <= 1:
+        raise InputError(
+            f"--threshold takes one of {listing(classes)}, and the probability from which a token "
+            f"gets that label, as in {classes[1]}=0.3."
+        )
+    return lambda probabilities: np.where(probabilities[:, number] >= least, number, 1 - number)
+
+
+def _conclude(tokens: Tokens, skipped: Counter[str], rates: list[str]) -> None:
+    print(f"Labelled {counted(len(tokens.codes), 'interval')}.")
+    if tokens.trained_on.any():
         print(
-            f"The model was trained on {sum(trained_on):,} of them, so those labels are no test of "
-            "it. The column trained_on marks them."
+            f"The model was trained on {tokens.trained_on.sum():,} of them, so those labels are no "
+            "test of it. The column trained_on marks them."
         )
     if skipped:
         counts = listing(f"{label} ({count:,})" for label, count in skipped.most_common())
         print(f"Skipped {skipped.total():,} with other labels (--all includes them): {counts}.")
-    elan = sum(name.suffix == ".eaf" for name in files)
-    written = counted(len(files) - elan, "TextGrid") + f" and {counted(elan, 'ELAN file')}" * (
-        elan > 0
-    )
-    print(f"Wrote predictions.csv and {written} to {out}")
+    if rates and tokens.uncoded.any():
+        print(f"Rates, with {(~tokens.uncoded).sum():,} tokens coded:", *rates, sep="\n")
 
 
 def _settings(options: Namespace, classifier: Classifier) -> dict[str, Any]:
@@ -111,21 +174,6 @@ def _settings(options: Namespace, classifier: Classifier) -> dict[str, Any]:
     return settings | {"unknown": ()} | given | {name: x for name, x in flags.items() if x}
 
 
-def _trained_on(classifier: Classifier, utterances: list[Utterance]) -> Iterator[bool]:
-    """Whether each segment was among the training rows, in this file or in a copy."""
-    # Format 1 knows the files alone, and so takes every segment of a class for a training row.
-    exact = classifier.heard.spans is not None
-    mapped, classes = (
-        label_mapper(reading_of(classifier.provenance).get("map")),
-        set(classifier.classes),
-    )
-    for u, found in zip(utterances, classifier.heard.find(utterances), strict=True):
-        for i, segment in enumerate(u.segments):
-            yield (
-                found is not None and bool(found[i]) and (exact or mapped(segment.label) in classes)
-            )
-
-
 def _label_root(corpus: Corpus, data: dict) -> Path:
     if data["annotations"] and Path(data["annotations"]).is_dir():
         return Path(data["annotations"])
@@ -145,29 +193,3 @@ def _choice(
     return lambda label: (
         options.all or mapped(label) in known or is_placeholder(label, PLACEHOLDERS)
     )
-
-
-def _table(
-    utterances: list[Utterance], labels: list[str], probabilities: list[list[float]]
-) -> Iterator[list[object]]:
-    results = zip(labels, probabilities, strict=True)
-    for u in utterances:
-        everything = sorted((*u.segments, *u.context), key=lambda segment: segment[:3])
-        before, after = {}, {}
-        for first, second in pairwise(everything):
-            if second.start - first.end <= PAUSE:
-                after[first[:3]], before[second[:3]] = second.label, first.label
-        for s in u.segments:
-            label, own = next(results)
-            context = s.metadata.get("word", ""), before.get(s[:3], ""), after.get(s[:3], "")
-            yield [
-                str(u.audio),
-                s.start,
-                s.end,
-                u.speaker,
-                s.label,
-                label,
-                max(own),
-                *context,
-                *own,
-            ]

@@ -34,10 +34,11 @@ log = logging.getLogger("phonetorch")
 
 @dataclass(frozen=True)
 class Results:
-    """A folder's run or, in a sweep's folder, its report or Hydra's record of its command."""
+    """A folder's run, and the page about it or, in a sweep's folder, its report or Hydra's record
+    of its command."""
 
     folder: Path
-    kind: Literal["run", "report", "command"] = "run"
+    kind: Literal["run", "page", "report", "command"] = "run"
 
     def _private(self, suffix: str) -> Path:
         return self.folder / PRIVATE / f"{self.kind}-{suffix}"
@@ -109,6 +110,9 @@ class Results:
     def _publish(self, draft: Path, keep_earlier: bool) -> None:
         files = (path for path in _files(draft) if not path.name.startswith(SCRATCH_PREFIX))
         new = {path.relative_to(draft).as_posix(): digest(path) for path in files}
+        if self.kind == "run":
+            page = Results(self.folder, "page")
+            page.vacate(page.names())
         self.vacate(self.names() | new.keys(), keep_earlier)
         write_json(self._private("files.json"), new)
         for name in sorted(new, key=MARKER.__eq__):

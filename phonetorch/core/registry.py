@@ -18,7 +18,9 @@ TABLE: dict[str, dict[str, str | type]] = {
         "mellin_mfcc": "features.mellin.MellinMFCC",
         "mellin_plp": "features.mellin.MellinPLP",
         "dwt": "features.dwt.DWT",
+        "formants": "features.formants.Formants",
         "pretrained": "features.pretrained.Pretrained",
+        "none": "features.none.NoFeatures",
     },
     "pooling": {
         "segmental": "pooling.segmental.Segmental",

@@ -28,6 +28,7 @@ def utterance_of(
     if not (channel is None or (isinstance(channel, Integral) and channel >= 0)):
         raise InputError(f"The channel must be a whole number, not {channel!r}.")
     try:
+        spans = list(spans)
         times = [(float(span[0]), float(span[1])) for span in spans]
     except (TypeError, ValueError, IndexError):
         raise InputError("Expected the spans as a list of (start, end).") from None
@@ -39,7 +40,10 @@ def utterance_of(
         if not (math.isfinite(start) and math.isfinite(end) and start < end):
             raise InputError(f"{path}: the span ({start}, {end}) must end after it starts.")
 
-    segments = tuple(Segment(*time, str(number)) for number, time in enumerate(times))
+    segments = tuple(
+        Segment(*time, str(number), getattr(span, "metadata", {}))
+        for number, (time, span) in enumerate(zip(times, spans, strict=True))
+    )
     given = Utterance(path, "", segments, channel=channel, sample_rate=rate, samples=samples)
     utterance = fit_to_audio(given, Counter())
     if len(utterance.segments) < len(segments):

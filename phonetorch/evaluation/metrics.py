@@ -54,6 +54,9 @@ def measure(predictions: Predictions) -> dict[str, Any]:
         },
         "confusion": {"labels": labels, "counts": counts.tolist()},
     }
+    if len(p.classes) == len(np.unique(p.truth)) == 2:
+        odds = np.diff(np.log(p.probabilities.clip(min=1e-30)))[:, 0]
+        metrics["auc"] = area_under_roc(odds, p.truth == 1)
     if "sil" in used and (spoken := p.truth != p.classes.index("sil")).any():
         metrics["accuracy_without_silence"] = float(p.right[spoken].mean())
     if p.levels is not None:
@@ -75,3 +78,14 @@ def by_group(values: list[str], right: np.ndarray) -> dict[str, dict[str, float]
         name: {"segments": total, "correct": int(hit), "accuracy": hit / total}
         for name, total, hit in zip(names, totals, hits, strict=True)
     }
+
+
+def detections(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each distinct score from the highest down, and the hits and false alarms from it up."""
+    thresholds, place = np.unique(-scores, return_inverse=True)
+    return -thresholds, *(np.bincount(place, side).cumsum() for side in (positive, ~positive))
+
+
+def area_under_roc(scores: np.ndarray, positive: np.ndarray) -> float:
+    _, hits, alarms = detections(scores, positive)
+    return float(np.trapezoid(np.r_[0, hits], np.r_[0, alarms]) / hits[-1] / alarms[-1])

@@ -62,8 +62,12 @@ class Predictions:
         given = self.probabilities[np.arange(len(table)), self.truth]
         doubtful = np.flatnonzero(~self.right & ~self.unknown)
         worst = doubtful[given[doubtful].argsort(kind="stable")][:MOST_SUSPECTS]
-        suspects = ([*table[i], float(f"{given[i]:.3g}")] for i in worst)
-        write_csv(folder / "suspects.csv", (*COLUMNS, "label_probability"), suspects)
+        channels = [self.corpus.rows[row][0].own_channel for row in self.rows[worst].tolist()]
+        suspects = (
+            [*table[i], float(f"{given[i]:.3g}"), channel]
+            for i, channel in zip(worst, channels, strict=True)
+        )
+        write_csv(folder / "suspects.csv", (*COLUMNS, "label_probability", "channel"), suspects)
 
 
 @torch.no_grad()

@@ -32,6 +32,7 @@ class Config:
     aligner: dict[str, Any] = field(default_factory=dict)
     recognizer: dict[str, Any] = field(default_factory=dict)
     title: str | None = None
+    report: bool = True
     seed: Whole = 0
     device: str = "auto"
     sample_rate: Rate | None = None

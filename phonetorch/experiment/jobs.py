@@ -26,7 +26,7 @@ from phonetorch.reporting.wording import wording_of
 from phonetorch.training.arguments import COSMETIC
 
 # Settings that change how a result is reached, and not the result.
-INCIDENTAL = ("cache", "device", "logger", "search", "hydra")
+INCIDENTAL = ("cache", "device", "logger", "report", "search", "hydra")
 log = logging.getLogger("phonetorch")
 
 
@@ -125,17 +125,19 @@ def _single(config: DictConfig, launch: Launch) -> None:
         following = ["align", "RECORDINGS", "--out", "FOLDER", "--run", str(_nearby(folder))]
     if metrics["task"] == "recognize":
         following[0] = "recognize"
-    _conclude(metrics, f"phonetorch {shlex.join(following)}")
+    _conclude(metrics, settings["report"], f"phonetorch {shlex.join(following)}")
 
 
 def _nearby(folder: Path) -> Path:
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
-def _conclude(metrics: dict[str, Any], following: str | None = None) -> None:
+def _conclude(metrics: dict[str, Any], report: bool, following: str | None = None) -> None:
+    from phonetorch.reporting.run_report import report_run
     from phonetorch.reporting.summary import summarize
 
     lines = [*summarize(metrics), ("Files", str(_nearby(_folder())))]
+    lines += [("Report", str(_nearby(report_run(_folder()))))] if report else []
     lines += [("Next", following)] if following else []
     print("", *(f"{heading:<15}{text}" for heading, text in lines), sep="\n")
 
@@ -202,7 +204,7 @@ def evaluation_job(config: DictConfig) -> None:
     from phonetorch.experiment.evaluate import evaluate
 
     settings = plain(config)
-    for name in settings.keys() - {"run", "net", "device", "data"}:
+    for name in settings.keys() - {"run", "net", "device", "data", "report"}:
         raise InputError(
             f"evaluate takes run, net, device and data settings. {name} is none of them."
         )
@@ -220,4 +222,4 @@ def evaluation_job(config: DictConfig) -> None:
     run, device = str(settings["run"]), str(settings["device"])
     model = artifact.load(run, device, settings["net"])
     model = model if model.task == "recognize" else artifact.as_classifier(model, run)
-    _conclude(evaluate(model, changes, _folder(), _hydra_files(config)))
+    _conclude(evaluate(model, changes, _folder(), _hydra_files(config)), settings["report"])

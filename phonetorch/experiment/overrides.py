@@ -33,6 +33,7 @@ TEXTS = {
 }
 MAPS = {"data.map", "data.score_map"}
 LISTS = {"data.keep", "data.drop", "data.unknown", "data.train", "data.test", "data.dialects"}
+LISTS |= {"features.columns", "features.measures"}
 # Every setting of a stage or of Lightning can be given, whether or not its YAML file lists it.
 OPEN = re.compile(
     r"(features|pooling|transform|model|classifier|aligner|recognizer|data|trainer|callbacks|logger)\."

@@ -3,9 +3,11 @@
 from phonetorch.features.base import FrontEnd
 from phonetorch.features.dwt import DWT
 from phonetorch.features.fble import FBLE
+from phonetorch.features.formants import Formants
 from phonetorch.features.lpcc import LPCC
 from phonetorch.features.mellin import MellinMFCC, MellinPLP
 from phonetorch.features.mfcc import MFCC, LogMel
+from phonetorch.features.none import NoFeatures
 from phonetorch.features.plp import PLP
 from phonetorch.features.pretrained import Pretrained
 from phonetorch.features.spectral import Spectral
@@ -16,10 +18,12 @@ __all__ = [
     "LPCC",
     "MFCC",
     "PLP",
+    "Formants",
     "FrontEnd",
     "LogMel",
     "MellinMFCC",
     "MellinPLP",
+    "NoFeatures",
     "Pretrained",
     "Spectral",
 ]

@@ -1,6 +1,6 @@
 """The contract of a front end, and how it runs over a stream of recordings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -29,13 +29,21 @@ class FrontEnd(Stage):
         normalize: Whose mean frame to subtract. "recording" erases the phone from a recording
             of one syllable, and "speaker" needs several of a speaker's segments at once.
             Fitting turns "auto" into "recording" for a corpus of sentences, and else into "none".
+        columns: Numeric metadata that a classifier appends to each segment's pooled vector.
     """
 
     group: ClassVar[str] = "features"
+    listens: ClassVar[bool] = True
 
     sample_rate: Rate = 16000
     deltas: Literal[0, 1, 2] | None = None
     normalize: Literal["none", "recording", "speaker", "auto"] = "none"
+    columns: Sequence[str] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of a frame's values, if they mean something to a phonetician."""
+        return ()
 
     @property
     def input_rate(self) -> int:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 # As a share of the frame's energy.
 LEAST_RESIDUAL = 1e-7
-ROOT_STEPS, LONGEST_STEP = 14, 0.6
+ROOT_STEPS, LONGEST_STEP = 15, 0.6
 
 
 def levinson(autocorrelation: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,12 +69,19 @@ def resonances(a: Tensor) -> tuple[Tensor, Tensor]:
         for shift in range(2, pairs):
             p, q = u.roll(shift, 0).sub_(u), v.roll(shift, 0).sub_(v)
             top = m * p
-            m, n = (m * q).addcmul_(n, p).addcmul_(top, u, value=-1), (n * q).addcmul_(top, v, value=-1)
+            m, n = (
+                (m * q).addcmul_(n, p).addcmul_(top, u, value=-1),
+                (n * q).addcmul_(top, v, value=-1),
+            )
         # The step is that remainder, divided by the remainder m z + n of the other factors.
         cross = torch.addcmul(n, m, u, value=-1)
         du, dv = (r * n).addcmul_(s, m, value=-1), (s * cross).addcmul_(r * m, v)
         size = (n * cross).addcmul_(m * m, v)
-        size = torch.maximum(size.abs(), (du.abs() + dv.abs()) / LONGEST_STEP).add_(1e-20).copysign_(size)
+        size = (
+            torch.maximum(size.abs(), (du.abs() + dv.abs()) / LONGEST_STEP)
+            .add_(1e-20)
+            .copysign_(size)
+        )
         u, v = torch.addcdiv(u, du, size), torch.addcdiv(v, dv, size)
     radii = v.clamp(min=1e-6).sqrt()
     cosines = -u / (2 * radii)

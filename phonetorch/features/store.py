@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy as shallow_copy
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from phonetorch.ops.runs import offsets_of
 # A cache on disk. It takes a stage, the other things that decide its result, and the function
 # that computes it.
 Recall = Callable[[Stage, Any, Callable[[], State]], State]
-Value = TypeVar("Value")
 
 # In frames. A boundary that rounding has moved just past a frame's centre still lies on it.
 ROUNDING = 1e-6
@@ -49,7 +48,7 @@ class FeatureStore:
         self.utterances, self.recall = utterances, recall
         self._entries: dict[FeatureKey, Any] = {}
 
-    def get(self, key: FeatureKey, compute: Callable[[], Value]) -> Value:
+    def get[Value](self, key: FeatureKey, compute: Callable[[], Value]) -> Value:
         if key not in self._entries:
             self._entries[key] = compute()
         return self._entries[key]
@@ -89,9 +88,9 @@ class FeatureStore:
 
 
 def _static(front_end: FrontEnd) -> FrontEnd:
-    """The same front end, with any weights that it has, less deltas and normalisation."""
+    """The same front end, with any weights that it has, less all that is added to its frames."""
     static = shallow_copy(front_end)
-    static.deltas, static.normalize = 0, "none"
+    static.deltas, static.normalize, static.columns = 0, "none", ()
     return static
 
 

@@ -85,6 +85,18 @@ class Frames:
         recording = self.recording_of(self.spans[:, :1])
         return indices.clamp(self.offsets[recording], self.offsets[recording + 1] - 1)
 
+    def at(self, points: Sequence[float], times: Sequence[Sequence[Any]]) -> Tensor:
+        """The values at these shares of each selected segment, shape (segments, points, dims).
+
+        Args:
+            times: Each one's start and end, in seconds.
+        """
+        edges = self.values.new_tensor([own[:2] for own in times], dtype=torch.float64) * self.rate
+        places = edges[:, :1] + edges.diff() * edges.new_tensor(points)
+        places += self.offsets[self.recording_of(self.spans[:, :1])]
+        before, after = (self.values[self.clamp(places.long() + step)] for step in (0, 1))
+        return before.lerp(after, places.frac().float()[..., None])
+
     def mapped(self, function: Callable[[Tensor, Tensor], Tensor]) -> Self:
         """The same selection with new values, less the recordings that it does not touch.
 

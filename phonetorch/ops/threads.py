@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
@@ -16,9 +15,6 @@ from phonetorch.ops.device import budget
 
 # Beyond this, threads mostly wait for Python's lock.
 MOST_WORKERS = 16
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -33,7 +29,7 @@ def shared_cores(workers: int = MOST_WORKERS) -> Iterator[int]:
         torch.set_num_threads(threads)
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
     """Like `map`, but a few items ahead in threads, so that memory stays bounded."""
@@ -47,7 +43,7 @@ def ordered_map(
             yield running.popleft().result()
 
 
-def spread(
+def spread[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], device: torch.device | None
 ) -> Iterator[Result]:
     """Like `map`, with a core for each item unless the work is a GPU's.

@@ -59,6 +59,8 @@ class Aligner(Stage):
     phones: Sequence[str] = ()
 
     def setup(self) -> None:
+        if self.features and self.features.columns:
+            raise InputError("features.columns describe segments, and so serve classifiers only.")
         self.cues, self.acoustics = Cues(self.sample_rate, self.further), Acoustics()
         self.norms, self.shifts = self.unfitted(), self.unfitted()
         self.provenance: dict[str, Any] = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, groupby
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -26,8 +26,6 @@ BOUNDARY_BONUS, MOST_BONUS = 1.0, 8.0
 # A speaker's mean and spread are drawn towards everyone's, as if by this many frames.
 NORM_PRIOR = 100.0
 LEAST_SPREAD = 1e-3
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -207,7 +205,9 @@ class Block:
         return torch.segment_reduce(values, "sum", offsets=self.offsets, unsafe=True)
 
 
-def in_parallel(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+def in_parallel[Result](
+    work: Callable[[Block], Result], blocks: Sequence[Block]
+) -> Iterator[Result]:
     return spread(work, blocks, blocks[0].offsets.device if blocks else None)
 
 

@@ -1,10 +1,9 @@
 """A sweep's report: in the terminal, as CSV and LaTeX, and as one HTML file."""
 
-import base64
 import json
 from pathlib import Path
+from typing import Any
 
-import jinja2
 import numpy as np
 
 from phonetorch.core.errors import listing, printable
@@ -13,8 +12,8 @@ from phonetorch.core.folders import Results
 from phonetorch.data.trees import phonetic_order
 from phonetorch.evaluation.sweep import Cell, read_sweep
 from phonetorch.reporting import plots, tables
-
-TEMPLATE = Path(__file__).with_name("report.html.jinja")
+from phonetorch.reporting.figures import saved
+from phonetorch.reporting.pages import embedded, page
 
 
 def report(folder: Path, launch: str | None = None) -> list[str]:
@@ -45,20 +44,18 @@ def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: li
         series = next((cell.choices[a] for a in ("title", "model") if a in cell.choices), cell.name)
         remark = " ".join(choice for choice in cell.choices.values() if choice not in series)
         points.append((series, remark, cell.mean("seconds"), words.shown(cell.mean("accuracy"))))
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
+    return page(
+        "sweep",
         title=folder.name,
         main=main,
         remarks=remarks,
         details=tables.details(cells),
         breakdowns=tables.breakdowns(cells),
-        speed=_embedded(plots.accuracy_against_time(points, words.measure), "svg+xml")
-        if points
-        else None,
+        speed=_svg(plots.accuracy_against_time(points, words.measure)) if points else None,
         views=_views(done),
         wording=words,
         pictures=[
-            (cell.name, _embedded(_picture(cell).read_bytes(), "png"))
+            (cell.name, embedded(_picture(cell).read_bytes(), "image/png"))
             for cell in sorted(done, key=lambda cell: not cell.best)
         ],
         commands=dict.fromkeys(cell.record["command"] for cell in cells),
@@ -81,9 +78,9 @@ def _views(cells: list[Cell]) -> list[tuple[str, str]]:
         if view["name"] not in pictures:
             labels = view["labels"]
             picture = plots.view(np.array(view["points"]), labels, phonetic_order(set(labels)))
-            pictures[view["name"]] = _embedded(picture, "svg+xml")
+            pictures[view["name"]] = _svg(picture)
     return list(pictures.items())
 
 
-def _embedded(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def _svg(figure: Any) -> str:
+    return embedded(saved(figure, "svg"), "image/svg+xml")

@@ -81,6 +81,8 @@ def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:
             f'"{commonest}" scores {percent(metrics["commonest_class_accuracy"])}%',
         ),
     ]
+    if "auc" in metrics:
+        lines.append(("AUC", f"{metrics['auc']:.3f}"))
     if "accuracy_without_silence" in metrics:
         lines.append(("Without sil", f"{percent(metrics['accuracy_without_silence'])}%"))
     if metrics.get("levels"):
@@ -92,6 +94,9 @@ def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("Not trained on", f"{counts}: counted as errors"))
     if pairs := confused_pairs(metrics["confusion"]):
         lines.append(("Most confused", listing(f"{a} as {b} ({n})" for a, b, n in pairs)))
+    if lost := sorted(metrics.get("importance", {}).items(), key=lambda item: -item[1]):
+        worst = listing(f"{name} {percent(share)}" for name, share in lost[:5])
+        lines.append(("Inputs", f"shuffling one costs so many points: {worst}"))
     return lines
 
 

@@ -144,6 +144,7 @@ def remarks(cells: list[Cell]) -> list[str]:
 def csv_rows(cells: list[Cell]) -> tuple[list[str], list[list[object]]]:
     means = ["balanced_accuracy", "macro_f1", "validation_accuracy", "calibration_error", "seconds"]
     means += ["error_rate", *wording(cells).details.values()] * wording(cells).errors
+    means += ["auc"] * any("auc" in metrics for cell in cells for metrics in cell.metrics)
     depth = max(len(cell.mean("levels") or []) for cell in cells)
     means += ["mean_of_levels"] * (depth > 0)
     settings = [axis for axis in cells[0].choices if axis not in cells[0].record["choices"]]

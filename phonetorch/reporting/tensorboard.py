@@ -15,7 +15,7 @@ from phonetorch.core.registry import STAGES
 METRICS = (
     *("accuracy", "balanced_accuracy", "macro_f1", "validation_accuracy", "seconds"),
     *("error_rate", "substitutions", "deletions", "insertions", "word_error_rate"),
-    "boundaries_within",
+    *("boundaries_within", "auc"),
 )
 
 

@@ -1,7 +1,7 @@
 """`phonetorch.fit`."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,8 +32,6 @@ from phonetorch.training.fitter import Fitter
 from phonetorch.training.speaker_ranking import SpeakerRanking
 from phonetorch.transforms.base import Transform
 
-Fitted = TypeVar("Fitted", bound=Stage)
-
 
 @dataclass
 class _Settings:
@@ -44,7 +42,7 @@ class _Settings:
         check_fields(self, "")
 
 
-def fit(
+def fit[Fitted: Stage](
     stage: Fitted,
     x: Any,
     y: Any = None,

@@ -73,7 +73,9 @@ def use(root, files):
     corpus = read_corpus(root, map=str(root / "map.txt") if "map.txt" in files else None)
     for u in corpus.utterances:
         assert all(0 <= s.start < s.end <= 1 and s.label for s in u.segments)
-    for text in annotated_files(corpus.utterances, corpus.labels, root, Options(), True).values():
+    for text in annotated_files(
+        corpus.utterances, {"predicted": corpus.labels}, root, Options(), True
+    ).values():
         text.encode()
 
 

@@ -1,44 +1,46 @@
 """Label files with further tiers added."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 from phonetorch.data.audio.decoding import MAX_HOURS
 from phonetorch.data.formats.elan import eaf_text
 from phonetorch.data.formats.known import format_of
 from phonetorch.data.formats.textgrid import TextGrid, Tier, textgrid_text
-from phonetorch.data.formats.tiers import PREDICTED, speaker_of
+from phonetorch.data.formats.tiers import speaker_of
 from phonetorch.data.options import Options
-from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.records import Utterance
 from phonetorch.data.times import clipped
 
-# An utterance, and its segments with their new labels.
-Part = tuple[Utterance, list[Segment]]
-Content = TypeVar("Content")
+# An utterance and, for each kind of new tier, its segments' labels by their times.
+Part = tuple[Utterance, dict[str, dict[tuple[float, float], str]]]
 
 
 def annotated_files(
     utterances: Sequence[Utterance],
-    labels: Sequence[str],
+    labels: Mapping[str, Sequence[str]],
     root: Path,
     options: Options,
     elan: bool = False,
 ) -> dict[Path, str]:
-    """The text of each file, by its path below `root`. `labels` has one for each segment.
+    """The text of each file, by its path below `root`. `labels` has, for each kind of new tier,
+    one for each segment.
 
     Every recording gets a TextGrid, which keeps all the tiers that its labels came with. An ELAN
     file gets a copy as well, and with `elan` every recording gets such a file.
     """
-    remaining = iter(labels)
-    parts = [(u, [s._replace(label=next(remaining)) for s in u.segments]) for u in utterances]
+    left = {kind: iter(own) for kind, own in labels.items()}
+    parts = [
+        (u, {kind: {s[:2]: next(own) for s in u.segments} for kind, own in left.items()})
+        for u in utterances
+    ]
     return files_with_tiers(parts, _with_predictions, root, options, elan)
 
 
-def files_with_tiers(
+def files_with_tiers[Content](
     parts: Sequence[tuple[Utterance, Content]],
     extended: Callable[[list[Tier], list[tuple[Utterance, Content]]], list[Tier]],
     root: Path,
@@ -108,10 +110,10 @@ def _with_predictions(given: list[Tier], parts: list[Part]) -> list[Tier]:
             owner = u.speaker or (f"channel {u.channel}" if u.channel else "")
             name = f"{owner} - phones" if owner and len(parts) > 1 else "phones"
             tiers.append(source := Tier(unused_name(name, tiers), 0.0, u.duration, items))
-        labels = {segment[:2]: segment.label for segment in predicted}
-        items = [(a, b, labels.get(clipped(a, b, u.duration), "")) for a, b, _ in source.items]
-        name = unused_name(" - ".join(filter(None, [speaker_of(source), PREDICTED])), tiers)
-        tiers.append(replace(source, name=name, items=items))
+        for kind, labels in predicted.items():
+            items = [(a, b, labels.get(clipped(a, b, u.duration), "")) for a, b, _ in source.items]
+            name = unused_name(" - ".join(filter(None, [speaker_of(source), kind])), tiers)
+            tiers.append(replace(source, name=name, items=items))
     return tiers
 
 

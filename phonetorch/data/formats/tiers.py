@@ -24,8 +24,10 @@ VERSIONS = re.compile(
     r"|broad|narrow|canonical|actual|target|aligned|mfa|maus|ipa|x?-?sampa|arpa(bet)?|v\d)\W?\d*",
     re.IGNORECASE,
 )
-PREDICTED = "predicted"
-OUR_OWN = re.compile(rf"{PREDICTED}( \d+)?")
+PREDICTED, TO_CODE = "predicted", "to code"
+OUR_OWN = re.compile(rf"({PREDICTED}|{TO_CODE})( \d+)?")
+# Segments further apart than this many seconds are not each other's neighbours.
+PAUSE = 0.02
 # A name that can stand in a list on the command line, and is not taken for a number.
 PLAIN_NAME = re.compile(r"""(?!null$|\d+$)[^\[\],'"\n]+""")
 UNREAD = 'Other tiers of phones are not read. For several speakers, name them "NAME - phones"'
@@ -49,17 +51,20 @@ class TierError(InputError):
 
 def utterances(grid: TextGrid, path: Path, audio: Path, options: Options) -> list[Utterance]:
     words = {found.speaker: found.tier for found in named(grid, WORDS.fullmatch)}
+    phones = {found.speaker: found.tier for found in named(grid, PHONES.fullmatch)}
     extent = (grid.start, grid.end) if grid.end else None
     chosen, result = phone_tiers(grid, path, options.tier, options.usual_tier), []
     numbers = {found.number for found in chosen}
     others = [
         t for n, t in enumerate(grid.tiers, 1) if n not in numbers and "phone" in t.name.lower()
     ]
-    for number, tier, speaker, _ in chosen:
+    for number, tier, speaker, kind in chosen:
         if words.get(speaker, tier) is not tier:
             segments = with_words(tier.items, words[speaker].items)
         else:
             segments = [Segment(*item) for item in tier.items]
+        if speaker in phones and not PHONES.fullmatch(kind):
+            segments = _with_neighbours(segments, phones[speaker].items)
         trace = Trace(tier.lines, extent, [UNTIMED] * tier.untimed + [UNREAD] * len(others))
         others = []
         origin = {"source": path, "tier": tier.name, "tier_number": number, "trace": trace}
@@ -203,3 +208,20 @@ def with_words(items: Sequence[tuple], words: Sequence[tuple]) -> list[Segment]:
         inside = i >= 0 and middle <= words[i][1]
         result.append(Segment(item[0], item[1], item[2], metadata[i] if inside else {}))
     return result
+
+
+def _with_neighbours(segments: list[Segment], phones: Sequence[tuple]) -> list[Segment]:
+    """With the phones before and after each, as the metadata `previous` and `next`."""
+    phones = sorted(phones, key=itemgetter(0))
+    middles = [(phone[0] + phone[1]) / 2 for phone in phones]
+
+    def label(i: int, time: float) -> str:
+        near = 0 <= i < len(phones) and phones[i][0] - PAUSE <= time <= phones[i][1] + PAUSE
+        return canonical(phones[i][2]) if near else ""
+
+    def described(s: Segment) -> Segment:
+        before, after = bisect_right(middles, s.start) - 1, bisect_right(middles, s.end)
+        beside = {"previous": label(before, s.start), "next": label(after, s.end)}
+        return s._replace(metadata={**s.metadata, **beside})
+
+    return list(map(described, segments))

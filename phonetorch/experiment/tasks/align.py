@@ -20,7 +20,8 @@ from phonetorch.experiment.results import circumstances
 from phonetorch.ops.device import choose_device
 from phonetorch.recognizers import Aligner
 from phonetorch.reporting.alignments import UNKNOWN_WORDS, unknown_words
-from phonetorch.reporting.plots import errors_png
+from phonetorch.reporting.figures import saved
+from phonetorch.reporting.plots import boundary_errors as error_plot
 from phonetorch.reporting.tensorboard import write_summary
 from phonetorch.training.aligners import fit_aligner, remember
 from phonetorch.training.fitter import Fitter, warm_up
@@ -96,7 +97,9 @@ class Align:
         metrics |= {"sample_rate": aligner.sample_rate}
         if scored:
             metrics["folds"] = len(dataset.plan.folds)
-            picture = errors_png(boundary_errors.errors_of(scored), boundary_errors.TOLERANCE)
+            picture = saved(
+                error_plot(boundary_errors.errors_of(scored), boundary_errors.TOLERANCE), "png"
+            )
             with files.atomic(folder / "errors.png") as scratch:
                 scratch.write_bytes(picture)
             settings = flatten({"features": self.config.features}) | self.config.aligner

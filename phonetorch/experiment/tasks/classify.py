@@ -2,6 +2,8 @@
 
 import json
 import time
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,14 @@ from phonetorch import artifact
 from phonetorch.classifiers import Classifier, Hierarchy
 from phonetorch.classifiers.checks import check_band
 from phonetorch.core import registry
-from phonetorch.core.errors import InputError
+from phonetorch.core.errors import InputError, listing
 from phonetorch.core.files import write_json
 from phonetorch.core.stage import Stage
 from phonetorch.data import trees
-from phonetorch.data.labels import label_mapper
+from phonetorch.data.labels import is_placeholder, label_mapper
+from phonetorch.data.options import PLACEHOLDERS
 from phonetorch.data.records import HIGHEST_DEFAULT_RATE
+from phonetorch.evaluation import importance
 from phonetorch.evaluation.predictions import Predictions, join, predict
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.cache import digest
@@ -33,7 +37,7 @@ from phonetorch.reporting.tensorboard import write_summary
 from phonetorch.training.classifiers import admit, fit_fold, remember, usual_band
 from phonetorch.training.fitter import Fitter, warm_up
 
-EMBEDDED_POINTS = 600
+EMBEDDED_POINTS, MOST_CODED = 600, 5000
 
 
 class Classify:
@@ -53,6 +57,8 @@ class Classify:
         if config.recognizer:
             raise InputError("recognizer settings are for task=recognize.")
         design, parts = self.design, self.design.planned_pipelines()
+        if any(p.features.columns for p in parts) and not any(p.imputation for p in parts):
+            raise InputError("features.columns join pooled vectors. Choose model=mlp, svm or gmm.")
         self.stages: list[Stage] = [
             design,
             *(getattr(part, group) for part in parts for group in registry.STAGES),
@@ -86,7 +92,7 @@ class Classify:
         self._check_test_speech(dataset)
         self._compute_features(dataset)
         began = time.perf_counter() - dataset.cache.seconds
-        classifier, predictions, validation = self._cross_validate(dataset, fitter)
+        classifier, predictions, figures = self._cross_validate(dataset, fitter, folder)
         seconds = time.perf_counter() - dataset.cache.seconds - began
 
         classifier.provenance |= {"data": dataset.data, "seed": fitter.seed}
@@ -95,7 +101,7 @@ class Classify:
         metrics = write_results(
             folder, predictions, split.description, split.speaker_independent, self.device
         )
-        metrics |= {"validation_accuracy": validation, "seconds": seconds}
+        metrics |= figures | {"seconds": seconds}
         metrics |= {"sample_rate": classifier.sample_rate, "folds": len(split.folds)}
         _write_views(folder, classifier, dataset, predictions.rows, fitter.seed, metrics)
         return metrics
@@ -109,26 +115,31 @@ class Classify:
         corpus, split = dataset.corpus, dataset.plan
         tested = corpus.utterances_of(np.concatenate([fold.test for fold in split.folds]))
         band = usual_band(corpus.utterances_of(split.final.train), self.design.sample_rate)
+        allowed = data_settings.applying(dataset.data).narrow_band or not self.design.listens
         copes = all(part.learns_narrow_band for part in self.design.planned_pipelines())
-        check_band(tested, band, copes, data_settings.applying(dataset.data).narrow_band)
+        check_band(tested, band, copes, allowed)
 
     def _compute_features(self, dataset: Dataset) -> None:
         """Features are shared between runs, and so do not count as this one's time."""
         parts, store = self.design.planned_pipelines(), dataset.segments.store
         store.keep_only([part.features for part in parts])
         for part in parts:
-            store.frames(part.features)
+            if part.features.columns:
+                dataset.segments.measurements(part.features)
+            if part.features.listens:
+                store.frames(part.features)
             if part.learns_narrow_band:
                 store.frames(part.features, NARROW)
             warm_up(part.model)
 
     def _cross_validate(
-        self, dataset: Dataset, fitter: Fitter
-    ) -> tuple[Classifier, Predictions, float | None]:
-        """The classifier to save, all folds' predictions, and the validation accuracy."""
+        self, dataset: Dataset, fitter: Fitter, folder: Path
+    ) -> tuple[Classifier, Predictions, dict[str, Any]]:
+        """The classifier to save, all folds' predictions, and figures from their models."""
         corpus, split, segments = dataset.corpus, dataset.plan, dataset.segments
         score_map, folded = label_mapper(dataset.data["score_map"]), len(split.folds) > 1
-        predictions, accuracies, unheard = [], [], []
+        predictions, accuracies, unheard, saved = [], [], [], []
+        lost: dict[str, float] = defaultdict(float)
         for number, fold in enumerate(split.folds, 1):
             classifier = self._fresh()
             own = fitter.within(f"fold {number}") if folded else fitter
@@ -136,13 +147,28 @@ class Classify:
             predicted, scores = predict(classifier, corpus, segments, fold.test, score_map)
             predictions.append(predicted)
             unheard.append((classifier.classes, fold.test, scores))
+            labels = [corpus.labels[row] for row in fold.test]
+            for name, count in importance.losses(classifier, segments[fold.test], labels).items():
+                lost[name] += count / sum(len(own.test) for own in split.folds)
+            if folded and _is_study(dataset):
+                remember(classifier, corpus, fold, dataset.data)
+                saved.append(artifact.write_fold(classifier, folder, number))
         if folded:
             classifier = self._fresh()
             fit_fold(classifier, corpus, segments, split.final, fitter.within("final"))
             _calibrate_out_of_fold(classifier, dataset, unheard)
         remember(classifier, corpus, split.final, dataset.data)
+        classifier.provenance |= {"folds": saved} if saved else {}
         known = [accuracy for accuracy in accuracies if accuracy is not None]
-        return classifier, join(predictions), float(np.mean(known)) if known else None
+        figures: dict[str, Any] = {"validation_accuracy": float(np.mean(known)) if known else None}
+        return classifier, join(predictions), figures | ({"importance": dict(lost)} if lost else {})
+
+
+def _is_study(dataset: Dataset) -> bool:
+    """Whether tokens may yet be counted, for which `predict` needs the folds' models."""
+    left = {s.label for u in dataset.corpus.utterances for s in u.context}
+    few = len(dataset.corpus.rows) <= MOST_CODED
+    return few or any(is_placeholder(label, PLACEHOLDERS) for label in left)
 
 
 def _calibrate_out_of_fold(
@@ -169,6 +195,8 @@ def _route(classifier: Classifier) -> str:
     routes = []
     for pipeline in classifier.planned_pipelines():
         names = [getattr(pipeline, group).describe()["name"] for group in registry.STAGES]
+        if columns := pipeline.features.columns:
+            names[1] += f" + {listing(columns)}"
         if pipeline.model.takes_frames:
             names[1] = "frames (no pooling)"
         routes.append(" > ".join(names))
@@ -192,7 +220,13 @@ def _write_views(
     labels = [dataset.corpus.labels[row] for row in rows]
     plane = np.pad(points, [(0, 0), (0, 1)])[:, :2].round(3).tolist()
     name = _route(classifier.pipelines()[0]).rpartition(" > ")[0]
-    write_json(folder / "view.json", {"name": name, "points": plane, "labels": labels})
+    view: dict[str, Any] = {"name": name, "points": plane, "labels": labels}
+    front_ends = (part.features for part in classifier.pipelines())
+    if own := next((x for x in front_ends if {"f1", "f2"} <= set(x.names)), None):
+        frames = dataset.segments[rows].frames(replace(own, normalize="none").to(own.device))
+        middles = frames.at([0.5], [dataset.corpus.rows[row][1] for row in rows])[:, 0]
+        view["formants"] = middles[:, [own.names.index(x) for x in ("f1", "f2")]].round().tolist()
+    write_json(folder / "view.json", view)
     confusion = (folder / "confusion.png").read_bytes()
     settings = flatten(classifier.describe() | {"classes": None, "tree": None})
     settings |= {"data": dataset.corpus.root.name, "seed": seed}

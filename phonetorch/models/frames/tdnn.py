@@ -14,7 +14,7 @@ from phonetorch.models.neural.trunk import Trunk
 # The trunk takes a step for so many frames, which halves its work.
 STRIDE = 2
 # A corpus of this many frames gets this many epochs, and one four times as large gets half.
-USUAL_FRAMES, USUAL_EPOCHS = 160_000, 80
+USUAL_FRAMES, USUAL_EPOCHS = 160_000, 70
 LEAST_EPOCHS, MOST_EPOCHS = 15, 100
 
 

@@ -1,0 +1,67 @@
+"""Formants beside Praat's, both against Hillenbrand's hand-corrected measurements."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+import phonetorch
+from benchmarks.harness import Bench
+from phonetorch.features import Formants
+from phonetorch.features.store import FeatureStore
+
+POINTS = (0.2, 0.5, 0.8)
+
+
+def measured_by_hand(corpus: Path, half: int | None = None) -> tuple[list, np.ndarray]:
+    """Utterances, and their formants (vowels, points, 3). Half 0 chose our settings."""
+    lines = (corpus / "vowdata.dat").read_text().splitlines()
+    table = {x[:5]: x.split()[7:16] for x in lines if re.match(r"[mwbg]\d\d[a-z]{2} ", x)}
+    everything = phonetorch.read_corpus(corpus / "segments.csv")
+    speakers = everything.speakers if half is None else everything.speakers[half::2]
+    utterances = [u for u in everything.utterances if u.speaker in speakers]
+    truth = np.array([table[u.audio.stem] for u in utterances], float).reshape(-1, len(POINTS), 3)
+    return utterances, np.where(truth > 0, truth, np.nan)
+
+
+def ours(utterances: list, device: object = "cpu") -> np.ndarray:
+    frames = FeatureStore(utterances).frames(Formants().to(device))
+    return frames.at(POINTS, [s for u in utterances for s in u.segments])[..., :3].cpu().numpy()
+
+
+def praat(utterances: list) -> np.ndarray:
+    import parselmouth
+
+    found = []
+    for u in utterances:
+        sound, (start, end, *_) = parselmouth.Sound(str(u.audio)), u.segments[0]
+        track = sound.to_formant_burg(time_step=0.01, maximum_formant=5500)
+        times = [start + point * (end - start) for point in POINTS]
+        found.append([[track.get_value_at_time(n, time) for n in (1, 2, 3)] for time in times])
+    return np.array(found)
+
+
+def gross_errors(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The share of F1, F2 and F3 that is off by over a tenth."""
+    known = np.isfinite(truth)
+    return (known & ~(abs(found / truth - 1) <= 0.1)).sum((0, 1)) / known.sum((0, 1))
+
+
+def run(bench: Bench) -> None:
+    if bench.wants("files to formants", "vowels"):
+        utterances, truth = measured_by_hand(bench.corpora / "hillenbrand")
+        bench.compare(
+            "files to formants",
+            "vowels",
+            lambda: ours(utterances, bench.device),
+            {"Praat, one ceiling and no pitch": lambda: praat(utterances)},
+            lambda found: 1 - gross_errors(found, truth).mean(),
+        )
+    if bench.wants("files to formants", "small"):
+        utterances = bench.corpus("small").utterances
+        bench.compare(
+            "files to formants",
+            "small",
+            lambda: ours(utterances, bench.device),
+            {"Praat, one ceiling and no pitch": lambda: praat(utterances)},
+        )

@@ -1,0 +1,2 @@
+name: none
+columns: [] # numeric columns of your table

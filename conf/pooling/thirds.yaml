@@ -1,0 +1,3 @@
+name: mean
+parts: 3
+duration: true

@@ -1,0 +1,95 @@
+"""The tables that `predict` writes: of tokens, and of rates."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import quote
+
+from phonetorch.core.errors import InputError, alternatives, printable
+from phonetorch.core.files import csv_text
+from phonetorch.data.formats.tiers import PAUSE
+from phonetorch.data.records import Corpus, Utterance
+from phonetorch.evaluation.metrics import MOST_GROUPS
+from phonetorch.evaluation.rates import Rate, Tokens, rates
+from phonetorch.reporting.summary import percent
+
+CONTEXT = ("word", "previous", "next")
+MOST_CHOSEN_GROUPS, MOST_SHOWN = 1000, 6
+
+Columns = dict[str, list]
+
+
+def places(corpus: Corpus) -> Columns:
+    return {
+        "audio": [str(u.audio) for u, _ in corpus.rows],
+        "start": [s.start for _, s in corpus.rows],
+        "end": [s.end for _, s in corpus.rows],
+        "speaker": [u.speaker for u, _ in corpus.rows],
+        "label": corpus.labels,
+    }
+
+
+def descriptions(corpus: Corpus) -> Columns:
+    """Each token's word and neighbours, and then its other metadata and its speaker's."""
+    beside = [pair for u in corpus.utterances for pair in _neighbours(u)]
+    found = [[""] * len(beside), *map(list, zip(*beside, strict=True))]
+    given = {name: corpus.column(name) for name in corpus.columns}
+    return dict(zip(CONTEXT, found, strict=True)) | given
+
+
+def _neighbours(u: Utterance) -> Iterator[tuple[str, str]]:
+    before, after = {}, {}
+    for first, second in pairwise(sorted((*u.segments, *u.context), key=lambda s: s[:3])):
+        if second.start - first.end <= PAUSE:
+            after[first[:3]], before[second[:3]] = second.label, first.label
+    return ((before.get(s[:3], ""), after.get(s[:3], "")) for s in u.segments)
+
+
+def table(columns: Columns, metadata: Columns, rows: Sequence[int] | None = None) -> str:
+    """Metadata comes last, and is renamed where it has the name of one of the `columns`."""
+    columns = dict(columns)
+    for name, values in metadata.items():
+        while name in columns:
+            name = f"given_{name}"
+        columns[name] = values
+    cells = list(zip(*columns.values(), strict=True))
+    return csv_text(list(columns), cells if rows is None else [cells[row] for row in rows])
+
+
+def groupings(described: Columns, metadata: Sequence[str], chosen: Sequence[str]) -> Columns:
+    """The chosen columns, and all metadata that has few values."""
+    for name in chosen:
+        if name not in described:
+            raise InputError(f'--by: there is no column "{name}". {alternatives(name, described)}')
+        if len(set(described[name])) > MOST_CHOSEN_GROUPS:
+            raise InputError(f"--by: {name} has over {MOST_CHOSEN_GROUPS:,} values. Group them.")
+    few = [name for name in metadata if 1 < len(set(described[name])) <= MOST_GROUPS]
+    return {name: described[name] for name in (*few, *chosen)}
+
+
+def rate_tables(
+    tokens: Tokens, classes: Sequence[str], voices: list[str], groups: Columns
+) -> tuple[dict[Path, str], list[Rate]]:
+    """The text of each file, and the rates over everyone."""
+
+    def text(column: str, found: list[Rate]) -> str:
+        header = [column, "class", *Rate._fields[2:]]
+        header[0] = f"given_{column}" if column in header[1:] else column
+        return csv_text(header, ([x.group, classes[x.number], *x[2:]] for x in found))
+
+    overall = list(rates(tokens, [""] * len(voices)))
+    texts = {Path("rates.csv"): text("speaker", overall + list(rates(tokens, voices)))}
+    for name, values in groups.items():
+        plain = "".join(x if x.isalnum() or x in " -_" else quote(x, safe="") for x in name[:60])
+        texts[Path(f"rates_by_{plain}.csv")] = text(name, list(rates(tokens, values, True)))
+    return texts, overall
+
+
+def summary(overall: list[Rate], classes: Sequence[str]) -> list[str]:
+    """A line for each class, if they are few."""
+    lines = []
+    for x in overall if len(overall) <= MOST_SHOWN else ():
+        spread = f"95% interval {percent(x.low)} to {percent(x.high)}"
+        spread = f"no interval, since {x.note}" if x.note else spread
+        lines.append(f"  {printable(classes[x.number])}: {percent(x.rate)}% ({spread})")
+    return lines
