@@ -1,5 +1,5 @@
 defaults:
-  - override /pooling: thirds
+  - override /pooling@_global_.pooling: thirds
 
 name: formants
 # The others are b1, b2, b3, intensity and voicing. They cost accuracy on vowels.

@@ -52,6 +52,11 @@ class Config:
         config: Config = construct(Config, settings, "")
         return config
 
+    @property
+    def unused_pooling(self) -> list[str]:
+        """The group that a task of frames must refuse, unless the front end brought it along."""
+        return [] if self.features.get("name") == "formants" else ["pooling"]
+
     def description(self, sample_rate: int) -> dict[str, Any]:
         """The classifier, as `registry.build` takes it."""
         stages = {group: getattr(self, group) for group in STAGES}

@@ -33,7 +33,7 @@ class Align:
 
     def __init__(self, config: Config) -> None:
         self.config, self.device = config, choose_device(config.device)
-        for group in "pooling", "transform", "model", "classifier":
+        for group in *config.unused_pooling, "transform", "model", "classifier":
             if getattr(config, group) != default_choice(group):
                 raise InputError(
                     f"task=align has a model of its own, and no {group} to choose. It takes "

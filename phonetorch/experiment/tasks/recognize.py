@@ -44,9 +44,7 @@ class Recognize:
                 "task=recognize scores frames, with model=tdnn, model=mlp or model=hmm. A segment "
                 "classifier can judge its candidates, as in recognizer.rescorer=svm."
             )
-        # Formants bring a pooling along.
-        pools = config.recognizer.get("rescorer") or config.features.get("name") == "formants"
-        idle = ["classifier", *(() if pools else ["pooling"])]
+        idle = ["classifier", *(() if config.recognizer.get("rescorer") else config.unused_pooling)]
         for group in (x for x in idle if getattr(config, x) != default_choice(x)):
             raise InputError(f"task=recognize scores frames, and has no {group} to choose.")
         self.words: dict[str, Any] = {}
