@@ -57,6 +57,8 @@ def worth_coding(tokens: Tokens, count: int) -> np.ndarray:
     Taking only the most doubtful would leave its confident errors unchecked.
     """
     doubt = 1 - (tokens.probabilities**2).sum(1)
-    keys = np.random.default_rng(0).exponential(size=len(doubt)) / doubt.clip(min=1e-3)
+    # Each round of coding has a draw of its own, which a repeated command repeats.
+    rng = np.random.default_rng(zlib.crc32(tokens.uncoded.tobytes()))
+    keys = rng.exponential(size=len(doubt)) / doubt.clip(min=1e-3)
     rows = np.flatnonzero(tokens.uncoded)
     return rows[keys[rows].argsort()[:count]]

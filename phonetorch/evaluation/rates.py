@@ -88,7 +88,9 @@ def rates(tokens: Tokens, values: Sequence[str], own_effect: bool = False) -> It
             expected[:, number], variance[:, number] = regression.totals(number)
     shares = expected / expected.sum(1, keepdims=True).clip(min=1e-12)
     bounds = _bounds(shares, variance / left.clip(min=1)[:, None] ** 2)
-    results = (coded + left[:, None] * np.stack([shares, *bounds])) / sizes[:, None]
+    counts = left[:, None] * np.stack([shares, *bounds])
+    counts[1:] = np.floor(counts[1]), np.ceil(counts[2])
+    results = (coded + counts) / sizes[:, None]
     for i, (name, doubt) in enumerate(zip(names, _doubts(tokens, group, own_effect), strict=True)):
         for number, (rate, low, high) in enumerate(results[:, i].T.round(5).tolist()):
             few = "too few tokens of this class, or of the others, are coded" * (not enough[number])
