@@ -25,6 +25,15 @@ def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PHONETORCH_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(autouse=True)
+def quick_runs(request, monkeypatch):
+    """Drawing a run's report takes longer than most of these runs."""
+    if not request.node.get_closest_marker("reports"):
+        from phonetorch.reporting import run_report
+
+        monkeypatch.setattr(run_report, "report_run", lambda folder: folder / "report.html")
+
+
 @pytest.fixture(scope="session")
 def corpora():
     if not os.environ.get("PHONETORCH_CORPORA"):

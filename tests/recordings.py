@@ -4,6 +4,8 @@ import numpy as np
 import soundfile
 from scipy import signal
 
+from phonetorch import read_corpus
+
 FORMANTS = {
     "aa": (750, 1200),
     "iy": (300, 2300),
@@ -123,3 +125,34 @@ def write_transcribed(root, speakers, takes=4):
 
 def triples(utterance):
     return [(round(s.start, 9), round(s.end, 9), s.label) for s in utterance.segments]
+
+
+def write_coded(root, speakers, every=2, repeats=16):
+    """The tier "code" has the tokens of aa and uw. Some keep their label, and the rest read "?".
+
+    Returns each speaker's true labels.
+    """
+    truth, rows = {}, ["speaker,age"]
+    for seed, speaker in enumerate(speakers):
+        rng = np.random.default_rng(seed)
+        tokens = rng.choice(["aa", "uw"], repeats, p=[0.6, 0.4]).tolist()
+        wave, phones = speak([x for token in tokens for x in (rng.choice(["s", "m"]), token)], seed)
+        code = [(a, b, "?" if i % every else x) for i, (a, b, x) in enumerate(phones[1::2])]
+        write_audio(root / speaker / "take.wav", wave)
+        grid = short_textgrid({"phones": phones, "code": code}, len(wave) / 16000)
+        write(root / speaker / "take.TextGrid", grid)
+        truth[speaker] = tokens
+        rows.append(f"{speaker},{'old' if seed % 2 else 'young'}")
+    write(root / "speakers.csv", "\n".join(rows))
+    return truth
+
+
+def write_measured(path, corpus):
+    """A table of its segments. `tilt` tells their classes apart, unless it is missing, and `noise`
+    does not."""
+    rng, rows = np.random.default_rng(0), ["audio,start,end,label,speaker,tilt,noise"]
+    for u, s in read_corpus(corpus).rows:
+        tilt = 3 * list(FORMANTS).index(s.label) + rng.normal(0, 0.3)
+        tilt = rng.choice(["NA", "", "--undefined--"]) if rng.random() < 0.1 else f"{tilt:.3f}"
+        rows.append(f"{u.audio},{s.start},{s.end},{s.label},{u.speaker},{tilt},{rng.normal():.3f}")
+    return write(path, "\n".join(rows))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from phonetorch.core import registry
-from tests.recordings import write, write_corpus, write_transcribed
+from tests.recordings import write, write_coded, write_corpus, write_measured, write_transcribed
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(sh|python|yaml)\n(.*?)```", re.DOTALL)
@@ -19,11 +19,14 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
+@pytest.mark.reports
 def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setitem(registry.TABLE, "features", dict(registry.TABLE["features"]))
     write_corpus(tmp_path / "recordings", ["anna", "ben"])
     write_corpus(tmp_path / "new", ["carl"], first_seed=9)
     write_transcribed(tmp_path / "transcribed", ["anna", "ben"])
+    write_coded(tmp_path / "interviews", ["anna", "ben", "carl", "dora", "emil"])
+    write_measured(tmp_path / "tokens.csv", tmp_path / "recordings")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     for language, code in BLOCK.findall(page.read_text("utf-8")):

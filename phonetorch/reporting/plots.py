@@ -39,6 +39,10 @@ def confusions(confusion: dict[str, Any]) -> Figure:
     edges = np.arange(count + 1) - 0.5
     axes.imshow(paint, interpolation="none")
     axes.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]])
+    if count > 16:
+        # Rules lead the eye from a cell to its labels.
+        for rule in axes.hlines, axes.vlines:
+            rule(edges[5:-1:5], edges[0], edges[-1], "#c8c8c8", linewidth=0.4)
     pad = 0.5 + 0.04 * count / side
     turned = 90 if longest * size / 100 > 0.85 * side / count else 0
     for i, label in enumerate(labels):
@@ -46,7 +50,15 @@ def confusions(confusion: dict[str, Any]) -> Figure:
         axes.text(i, count - 1 + pad, label, size=size, ha="center", va="top", rotation=turned)
     for i, j in np.argwhere(shares >= 0.5) if count <= 16 else []:
         colour = "white" if shares[i, j] > 40 else "black"
-        axes.text(j, i, f"{shares[i, j]:.0f}", size=7, ha="center", va="center", color=colour)
+        axes.text(
+            j,
+            i,
+            f"{shares[i, j]:.0f}",
+            size=7 if count > 6 else 10,
+            ha="center",
+            va="center",
+            color=colour,
+        )
     middle = margin + side / 2
     figure.text(middle / width, 0.08 / height, "Predicted", ha="center")
     figure.text(0.08 / width, middle / height, "Given label", va="center", rotation=90)

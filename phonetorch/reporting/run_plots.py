@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 from matplotlib.patches import Ellipse
-from matplotlib.patheffects import withStroke
 
 from phonetorch.evaluation.metrics import detections
 from phonetorch.reporting.figures import COLOURS, annotate, plot, short, styled
 
-SQUARE, MOST_BARS, BINS, CURVE_POINTS = (3.7, 3.5), 120, 10, 400
+SQUARE, MOST_LABELS, BINS, CURVE_POINTS = (3.7, 3.5), 80, 10, 400
 DIAGONAL: Any = {"color": "#999999", "linestyle": "--", "linewidth": 0.8}
 
 
 @styled()
 def bars(shares: Mapping[str, float], measure: str, mean: float | None = None) -> Any:
-    """A bar for each name, in percent. Of very many, it shows an even sample."""
-    names = list(shares)[:: len(shares) // (MOST_BARS + 1) + 1]
+    """A bar for each name, in percent. Of very many, only some are labelled."""
+    names, every = list(shares), len(shares) // (MOST_LABELS + 1) + 1
     labels, values = [short(name, 18) for name in names], [100 * shares[name] for name in names]
     width = min(max(1.4 + 0.22 * len(names), SQUARE[0]), 10.5)
-    room = (width - 0.75) / len(names)
+    room = (width - 0.75) / len(names) * every
     size = min(9.0, 62 * room)
     length = max(map(len, labels)) * size / 105
     turned = length > 0.9 * room
@@ -34,7 +33,7 @@ def bars(shares: Mapping[str, float], measure: str, mean: float | None = None) -
         axes.axhline(100 * mean, **DIAGONAL | {"color": "black"})
     # Plain texts in place of ticks, of which each costs matplotlib a millisecond to make.
     place: Any = {"ha": "center", "va": "top", "transform": axes.get_xaxis_transform()}
-    for i, label in enumerate(labels):
+    for i, label in list(enumerate(labels))[::every]:
         axes.text(i, -0.03, label, size=size, rotation=90 * turned, **place)
     axes.set(xticks=[], xlim=(-0.7, len(names) - 0.3), ylabel=measure)
     axes.grid(axis="y")
@@ -100,6 +99,6 @@ def vowels(formants: np.ndarray, labels: list[str]) -> Any:
     axes.set(xlabel="F2, Hz", ylabel="F1, Hz")
     axes.xaxis.set_inverted(True)
     axes.yaxis.set_inverted(True)
-    halo = [withStroke(linewidth=2.5, foreground="white")]
-    annotate(axes, centres, 11, 0, weight="bold", path_effects=halo)
+    backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+    annotate(axes, centres, 11, 0, weight="bold", bbox=backing)
     return axes.figure

@@ -64,7 +64,7 @@ def utterances(grid: TextGrid, path: Path, audio: Path, options: Options) -> lis
         else:
             segments = [Segment(*item) for item in tier.items]
         if speaker in phones and not PHONES.fullmatch(kind):
-            segments = _with_neighbours(segments, phones[speaker].items)
+            segments, others = _with_neighbours(segments, phones[speaker].items), []
         trace = Trace(tier.lines, extent, [UNTIMED] * tier.untimed + [UNREAD] * len(others))
         others = []
         origin = {"source": path, "tier": tier.name, "tier_number": number, "trace": trace}
