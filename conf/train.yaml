@@ -19,6 +19,7 @@ defaults:
 task: classify # or align, recognize
 aligner: {} # its settings, as in aligner.rounds=20
 recognizer: {} # as in recognizer.words=FILE
+init: null # english or a run, whose network this one starts from
 title: null # the run's name in a sweep's tables
 report: true # report.html and plots/, for a single run
 seed: 0

@@ -26,7 +26,9 @@ def stage(group, name, request, **settings):
     return registry.build(group, {"name": name, **settings})
 
 
-@pytest.mark.parametrize("name", sorted(registry.TABLE["features"].keys() - {"formants", "none"}))
+@pytest.mark.parametrize(
+    "name", sorted(registry.TABLE["features"].keys() - {"formants", "none", "hidden"})
+)
 def test_through_a_front_end(name, device, request):
     front_end = stage("features", name, request, deltas=1, normalize="recording").to(device)
     waves = torch.randn(2, 2000, generator=torch.Generator().manual_seed(0)).to(device)

@@ -12,7 +12,9 @@ from phonetorch.models import Model
 from phonetorch.ops.frames import Frames
 from tests.recordings import speak
 
-FRONT_ENDS = [name for name in registry.TABLE["features"] if name not in ("pretrained", "none")]
+FRONT_ENDS = [
+    name for name in registry.TABLE["features"] if name not in ("pretrained", "none", "hidden")
+]
 FITTED = [(group, name) for group in ("transform", "model") for name in registry.TABLE[group]]
 QUICK = {
     "custom": {"net": torch.nn.Linear, "epochs": 8, "learning_rate": 0.05},
@@ -161,8 +163,8 @@ def test_fitting_creates_no_tensor_on_the_default_device(group, name):
 def test_each_config_file_states_its_classs_defaults(group, name):
     given = yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
     assert given.pop("name") == name
-    if name == "formants":
-        del given["defaults"], given["measures"]
+    for key in ("defaults", "measures", "run") if name in ("formants", "hidden") else ():
+        given.pop(key, None)
     for key, value in given.items():
         field = registry.lookup(group, name).__dataclass_fields__[key]
         default = field.default_factory() if callable(field.default_factory) else field.default

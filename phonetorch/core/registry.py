@@ -20,6 +20,7 @@ TABLE: dict[str, dict[str, str | type]] = {
         "dwt": "features.dwt.DWT",
         "formants": "features.formants.Formants",
         "pretrained": "features.pretrained.Pretrained",
+        "hidden": "recognizers.hidden.Hidden",
         "none": "features.none.NoFeatures",
     },
     "pooling": {

@@ -31,6 +31,7 @@ class Config:
     task: str = "classify"
     aligner: dict[str, Any] = field(default_factory=dict)
     recognizer: dict[str, Any] = field(default_factory=dict)
+    init: str | None = None
     title: str | None = None
     report: bool = True
     seed: Whole = 0
@@ -55,7 +56,7 @@ class Config:
     @property
     def unused_pooling(self) -> list[str]:
         """The group that a task of frames must refuse, unless the front end brought it along."""
-        return [] if self.features.get("name") == "formants" else ["pooling"]
+        return [] if self.features.get("name") in ("formants", "hidden") else ["pooling"]
 
     def description(self, sample_rate: int) -> dict[str, Any]:
         """The classifier, as `registry.build` takes it."""

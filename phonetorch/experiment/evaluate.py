@@ -1,7 +1,6 @@
 """Scoring a saved model."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,18 +11,19 @@ import numpy as np
 
 from phonetorch import artifact
 from phonetorch.classifiers import Classifier, SegmentView
-from phonetorch.classifiers.provenance import is_training_corpus, own_data, reading_of
+from phonetorch.classifiers.provenance import own_data, reading_of
 from phonetorch.core.errors import InputError, listing
 from phonetorch.core.files import write_json, write_text
 from phonetorch.core.folders import Results
 from phonetorch.data import read_corpus
 from phonetorch.data.audio.fingerprints import SHORTEST_CUT_SECONDS
-from phonetorch.data.audio.sounds import listened, sounds_of
+from phonetorch.data.audio.sounds import listened
 from phonetorch.data.download import cache_folder
 from phonetorch.data.labels import label_mapper
 from phonetorch.data.limits import check_classes
 from phonetorch.data.records import Corpus
 from phonetorch.data.rows import with_stand_ins
+from phonetorch.evaluation.familiarity import heard_voices
 from phonetorch.evaluation.predictions import predict
 from phonetorch.experiment import aligning, recognizing
 from phonetorch.experiment import data as data_settings
@@ -61,7 +61,7 @@ def evaluate(
 
     rows, method = _test_rows(corpus, data, planned=same or bool(changes.get("split_by")))
     corpus = with_stand_ins(corpus)
-    voices, certain = _heard(model, corpus, rows, options.same_speakers)
+    voices, certain = heard_voices(model, corpus, rows, options.same_speakers)
     heard = np.array([corpus.voices[row] in voices for row in rows])
     if heard.any() and not heard.all():
         left_out = sorted({corpus.voices[row] for row in rows[heard]})
@@ -154,43 +154,6 @@ def _test_rows(corpus: Corpus, data: Mapping[str, Any], planned: bool) -> tuple[
     return (
         (test, "the corpus's own split") if len(test) else (np.arange(len(corpus.rows)), "no split")
     )
-
-
-def _heard(
-    model: Classifier | Recognizer, corpus: Corpus, rows: np.ndarray, same_speakers: bool | None
-) -> tuple[set[str], bool]:
-    """The voices that were trained on, and whether the model can tell that no others were.
-
-    A copied recording proves it. A name does so only in the training corpus, or by the user's word.
-    """
-    utterances, provenance = corpus.utterances, model.provenance
-    shared = Counter((u.audio, u.own_channel) for u in utterances)
-    # One recording can hold a training speaker and another person. Format 1 cannot tell them apart.
-    spans = model.heard.spans is not None
-    voices = {
-        u.voice
-        for u, trained in zip(utterances, model.heard.find(utterances), strict=True)
-        if trained is not None
-        and (shared[u.audio, u.own_channel] == 1 or (spans and trained.mean() > 0.5))
-    }
-    # A corpus that holds every training recording is the training corpus, wherever it lies now.
-    present = {sound.name.partition("/")[0] for sound in sounds_of(utterances)}
-    whole = all(name.partition("/")[0] in present for name in model.heard.names)
-    own = is_training_corpus(provenance, corpus)
-    if "speakers" not in provenance:
-        if same_speakers:
-            return set(corpus.voices), True
-        return voices, whole or own or same_speakers is False
-    names = {speaker.casefold() for speaker in provenance["speakers"]}
-    namesakes = {u.voice for u in utterances if u.speaker.casefold() in names} - voices
-    doubtful = sorted(namesakes & {corpus.voices[row] for row in rows})
-    if doubtful and same_speakers is None and not own:
-        raise InputError(
-            f"{listing(doubtful)}: the model was trained on speakers of the same name, in another "
-            "corpus. If they are the same people, add data.same_speakers=true, which leaves them "
-            "out. If they are other people, add data.same_speakers=false."
-        )
-    return voices | (namesakes if same_speakers or (own and same_speakers is None) else set()), True
 
 
 def _narrowed(corpus: Corpus, rows: np.ndarray) -> tuple[Corpus, np.ndarray]:

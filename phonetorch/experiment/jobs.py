@@ -35,7 +35,7 @@ def _identity(config: DictConfig, ignored: tuple[str, ...] = ()) -> str:
     settings = {
         key: value
         for key, value in settings.items()
-        if key not in ("aligner", "recognizer") or value
+        if key not in ("aligner", "recognizer", "init") or value
     }
     if isinstance(trainer := settings.get("trainer"), DictConfig):
         settings["trainer"] = {k: v for k, v in trainer.items() if k not in COSMETIC}

@@ -17,6 +17,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from phonetorch.core.errors import InputError, alternatives, listing
+from phonetorch.core.files import absolute
 from phonetorch.core.process import undisturbed
 from phonetorch.core.registry import TABLE
 from phonetorch.data.yaml_files import read_yaml
@@ -38,6 +39,9 @@ def start_hydra(name: str, task: Callable[[DictConfig], None], arguments: list[s
             re.sub(r"\b(best|pretrained)\b", r"\1_recognizer", x) if x[:11] == "experiment=" else x
             for x in arguments
         ]
+    if _is_run(run := given.get("features", "")):
+        arguments = [x for x in arguments if x != f"features={run}"]
+        arguments += ["features=hidden", f"features.run={run}"]
     if sweeping and "hydra.run.dir" in given and "hydra.sweep.dir" not in given:
         arguments = [*arguments, f"hydra.sweep.dir={given['hydra.run.dir']}"]
     _check_config_folder(arguments)
@@ -67,6 +71,15 @@ def start_hydra(name: str, task: Callable[[DictConfig], None], arguments: list[s
         raise InputError(_explain(error, name)) from None
     finally:
         sys.argv = before
+
+
+def _is_run(choice: str) -> bool:
+    """Whether this names a saved model, and no front end."""
+    path = absolute(choice or os.devnull)
+    saved = (path / "model.safetensors").is_file() or (
+        path.is_file() and path.suffix == ".safetensors"
+    )
+    return saved and choice not in TABLE["features"]
 
 
 def _is_setting(argument: str) -> bool:

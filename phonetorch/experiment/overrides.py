@@ -17,6 +17,8 @@ PATHS = {
     "data.lexicon",
     "data.annotations",
     "run",
+    "init",
+    "features.run",
     "cache.dir",
     "features.encoder",
     "classifier.tree",

@@ -18,6 +18,7 @@ from phonetorch.experiment.cache import digest
 from phonetorch.experiment.code import class_digest, package_digest
 from phonetorch.experiment.config import Config
 from phonetorch.experiment.dataset import read_dataset, shared_dataset
+from phonetorch.experiment.sources import Sources
 from phonetorch.experiment.tasks import TASKS
 from phonetorch.experiment.tasks.base import Task
 from phonetorch.experiment.trainer import TrainerConfig
@@ -44,12 +45,14 @@ def train(
         launch: A name that no other launch of a command has.
         journal: That of the sweep, if the run is a cell. One that is up to date is not repeated.
     """
-    config = Config.of(settings)
+    sources = Sources.of(Config.of(settings))
+    config = sources.config
     task, trainer = _checked(config, in_sweep=journal is not None)
     read = shared_dataset if journal else read_dataset
     cache = cache_folder(config.cache.dir), config.cache.gigabytes
     dataset = read(json.dumps(config.data), *cache, launch, task.transcripts)
     inputs = dataset.inputs | task.inputs(dataset) | _code_inputs(task, trainer, launch)
+    inputs |= sources.inputs
     if journal:
         journal.note_inputs(inputs)
     task.admit(dataset)
@@ -74,8 +77,13 @@ def train(
                 trainers=trainer,
                 logs=draft / CURVES,
                 checkpoints=checkpoints,
+                initial=sources.initial,
             )
-            metrics = task.run(dataset, fitter, draft)
+            heard = sources.circumstances(dataset)
+            model, metrics = task.run(dataset, fitter, draft)
+            sources.pass_on(model)
+            artifact.write_run(model, draft)
+            metrics |= heard
             metrics |= {"task": config.task, "fingerprint": fingerprint}
             metrics |= {"data_digest": dataset.digest, "inputs": inputs}
             write_json(draft / "metrics.json", metrics)

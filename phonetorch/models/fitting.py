@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from phonetorch.core.tensor_files import State
 from phonetorch.ops.frames import Frames
 
 
@@ -38,6 +39,10 @@ class Loops(Protocol):
     @property
     def refitting(self) -> bool:
         """Whether the model has been tuned, and now only takes in the validation speakers."""
+
+    @property
+    def initial(self) -> State:
+        """Weights to start from, for each network that they fit."""
 
     def descend(self, network: Any, examples: Examples, finetuning: bool) -> None:
         """Take gradient steps on a `Network`."""

@@ -14,7 +14,7 @@ WARM_UP_PASSES = 2
 
 
 class Replay:
-    """Calls `loss`, which takes tensors, never waits for the device, and returns a loss and scores.
+    """Calls `loss`, which takes a batch, never waits for the device, and returns a loss and scores.
 
     Each combination of the inputs' shapes is captured when it first occurs.
     """
@@ -23,17 +23,18 @@ class Replay:
         self.loss, self.parameters = loss, [p for p in parameters if p.requires_grad]
         self.captures: dict[tuple, tuple] = {}
 
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        if (shapes := tuple(x.shape for x in inputs)) not in self.captures:
-            self.captures[shapes] = self._capture([x.clone() for x in inputs])
+    def __call__(self, x: Tensor | tuple[Tensor, ...], y: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = (*x, y) if isinstance(x, tuple) else (x, y)
+        if (shapes := tuple(part.shape for part in inputs)) not in self.captures:
+            self.captures[shapes] = self._capture([part.clone() for part in inputs])
         graph, slots, loss, scores, gradients = self.captures[shapes]
-        for slot, x in zip(slots, inputs, strict=True):
-            slot.copy_(x)
+        for slot, part in zip(slots, inputs, strict=True):
+            slot.copy_(part)
         graph.replay()
         return _Known.apply(loss, gradients, *self.parameters), scores.clone()
 
     def _both_passes(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor, Sequence[Tensor]]:
-        loss, scores = self.loss(*inputs)
+        loss, scores = self.loss(tuple(inputs[:-1]) if len(inputs) > 2 else inputs[0], inputs[-1])
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         return loss.detach(), scores.detach(), gradients
 

@@ -5,12 +5,14 @@ import random
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
+
+from phonetorch.core.tensor_files import State
 
 # Sets the seeds of a committee's members well apart.
 SEED_STRIDE = 7919
@@ -28,6 +30,7 @@ class FitContext:
         checkpoints: The folder from which an interrupted run goes on.
         place: Where in the run this fit is, such as ("fold 2", "tune", "root", "vowels").
         refitting: Whether tuning is over, and the validation speakers are being taken in.
+        initial: Weights to start from, for each network that they fit.
     """
 
     seed: int = 0
@@ -37,6 +40,7 @@ class FitContext:
     checkpoints: Path | None = None
     place: tuple[str, ...] = ()
     refitting: bool = False
+    initial: State = field(default_factory=dict)
 
     def within(self, name: str, reseed: int = 0) -> Self:
         return replace(self, place=(*self.place, name), seed=self.seed + SEED_STRIDE * reseed)

@@ -21,7 +21,7 @@ STRETCH_SECONDS = 4.0
 
 
 class Batch(NamedTuple):
-    """Vectors (segments, dims) or `Frames`, and each segment's class number."""
+    """Vectors (segments, dims), `Frames` or a network's own `inputs`, and class numbers."""
 
     x: Any
     y: Tensor
@@ -82,6 +82,10 @@ class Minibatches(WholeSets):
         super().__init__(examples)
         self.network, self.seeds = network, seeds
 
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        self.network.prepare(self.examples.x, self.examples.y)
+
     def train_dataloader(self) -> Loader:
         return Loader(self.network.steps(len(self.examples.y)), self._epoch)
 
@@ -100,8 +104,7 @@ class Minibatches(WholeSets):
         for rows in batches:
             if 1 < world <= len(rows):
                 rows = rows.tensor_split(world)[rank]
-            own = x.index_select(0, rows) if isinstance(x, Tensor) else x[rows]
-            yield Batch(own, y.index_select(0, rows))
+            yield Batch(self.network.inputs(x, rows), y[rows])
 
 
 def _mixture(x: Any, copy: Any, share: float) -> Any:

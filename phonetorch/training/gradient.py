@@ -20,8 +20,9 @@ from phonetorch.training.module import ModelModule
 
 # The shares of training over which the learning rate rises from 0, and falls to 0.
 WARM_UP, COOL_DOWN = 0.05, 0.7
-# Continuing from trained weights needs smaller steps than starting afresh.
-FINETUNING_RATE = 0.6
+# Continuing from trained weights needs smaller steps than starting afresh, and so does starting
+# from another network's.
+FINETUNING_RATE, TRANSFER_RATE = 0.6, 0.5
 # Callbacks that leave the layers as they are.
 ONLOOKERS = ShowProgress, Checkpoint, EarlyStopping
 
@@ -38,7 +39,7 @@ class GradientModule(ModelModule):
     model: Network
 
     def __init__(self, model: Network, examples: Examples, seed: int, finetuning: bool) -> None:
-        self.peak = FINETUNING_RATE if finetuning else 1.0
+        self.peak = FINETUNING_RATE**finetuning * TRANSFER_RATE**model.transferred
         super().__init__(model, Minibatches(examples, model, (seed, self.peak)))
         self.transform, self.finetuning = examples.transform, finetuning
         self.rows, self.tuning = len(examples.y), examples.validation is not None
@@ -91,7 +92,7 @@ class GradientModule(ModelModule):
         trainer = self.trainer
         self._set_rates(batch_idx)
         self.unvalidated_epoch = self.current_epoch + 1
-        loss, scores = self.loss(*self.model.inputs(*batch))
+        loss, scores = self.loss(*batch)
         self.losses.append(loss.detach())
         if self.observed:
             self.hits.append(scores.detach().max(1).indices == batch.y)

@@ -67,7 +67,9 @@ class Align:
         further = f" with {self.features['name']}" if self.features else ""
         return f"an aligner{further} at {self.design.sample_rate} Hz on {self.device}"
 
-    def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> dict[str, Any]:
+    def run(
+        self, dataset: Dataset, fitter: Fitter, folder: Path
+    ) -> tuple[artifact.Saved, dict[str, Any]]:
         corpus, store = dataset.corpus, dataset.segments.store
         cues = self._fresh().cues
         store.keep_only(front_ends := [cues.bands, *filter(None, [cues.further])])
@@ -86,7 +88,6 @@ class Align:
 
         lexicon = aligning.lasting(self.sources, dataset.data)
         remember(aligner, corpus, heard.tolist(), dataset.data | {"lexicon": lexicon})
-        artifact.write_run(aligner, folder)
         _write_boundaries(folder / self.files[0], scored)
         if self.lexicon.unknown:
             files.write_text(folder / UNKNOWN_WORDS, unknown_words(self.lexicon, self.scripts))
@@ -104,7 +105,7 @@ class Align:
                 scratch.write_bytes(picture)
             settings = flatten({"features": self.config.features}) | self.config.aligner
             write_summary(folder, settings | {"data": corpus.root.name}, metrics, "errors", picture)
-        return metrics
+        return aligner, metrics
 
     def _fresh(self) -> Aligner:
         aligner: Aligner = registry.build("aligner", self.design.describe())

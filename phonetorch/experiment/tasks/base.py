@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Protocol
 
+from phonetorch.artifact import Saved
 from phonetorch.core.stage import Stage
 from phonetorch.experiment.dataset import Dataset
 from phonetorch.training.fitter import Fitter
@@ -33,7 +34,7 @@ class Task(Protocol):
     def title(self) -> str:
         """That in a few words."""
 
-    def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> dict[str, Any]:
+    def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> tuple[Saved, dict[str, Any]]:
         """Train, score, and write all files but metrics.json. Returns its content.
 
         Sweeps compare `accuracy`, a share of `segments` that is given for `speakers`, `classes`

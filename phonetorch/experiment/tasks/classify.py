@@ -88,7 +88,9 @@ class Classify:
     def title(self) -> str:
         return f"{_route(self.design)} at {self.design.sample_rate} Hz on {self.device}"
 
-    def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> dict[str, Any]:
+    def run(
+        self, dataset: Dataset, fitter: Fitter, folder: Path
+    ) -> tuple[artifact.Saved, dict[str, Any]]:
         self._check_test_speech(dataset)
         self._compute_features(dataset)
         began = time.perf_counter() - dataset.cache.seconds
@@ -96,7 +98,6 @@ class Classify:
         seconds = time.perf_counter() - dataset.cache.seconds - began
 
         classifier.provenance |= {"data": dataset.data, "seed": fitter.seed}
-        artifact.write_run(classifier, folder)
         split = dataset.plan
         metrics = write_results(
             folder, predictions, split.description, split.speaker_independent, self.device
@@ -104,7 +105,7 @@ class Classify:
         metrics |= figures | {"seconds": seconds}
         metrics |= {"sample_rate": classifier.sample_rate, "folds": len(split.folds)}
         _write_views(folder, classifier, dataset, predictions.rows, fitter.seed, metrics)
-        return metrics
+        return classifier, metrics
 
     def _fresh(self) -> Classifier:
         classifier: Classifier = registry.build("classifier", self.description)

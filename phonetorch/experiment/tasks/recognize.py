@@ -96,7 +96,9 @@ class Recognize:
         route = " > ".join(stage.describe()["name"] for stage in self.stages)
         return f"a recogniser of {route} at {self.design.sample_rate} Hz on {self.device}"
 
-    def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> dict[str, Any]:
+    def run(
+        self, dataset: Dataset, fitter: Fitter, folder: Path
+    ) -> tuple[artifact.Saved, dict[str, Any]]:
         corpus, store, plan = dataset.corpus, dataset.segments.store, dataset.plan
         fresh = self._fresh()
         store.keep_only(front_ends := [fresh.cues.bands, fresh.features])
@@ -123,7 +125,6 @@ class Recognize:
 
         lexicon = aligning.lasting(self.sources, dataset.data)
         remember(recognizer, corpus, heard, dataset.data | {"lexicon": lexicon})
-        artifact.write_run(recognizer, folder)
         independent = plan.speaker_independent
         metrics = scores.write(folder, corpus, plan.description, independent, self.device)
         metrics |= {"validation_accuracy": float(np.mean(validated)) if validated else None}
@@ -135,7 +136,7 @@ class Recognize:
             settings = flatten(stages) | self.config.recognizer | {"data": corpus.root.name}
             picture = (folder / "confusion.png").read_bytes()
             write_summary(folder, settings | {"seed": fitter.seed}, metrics, "confusion", picture)
-        return metrics
+        return recognizer, metrics
 
     def _fresh(self) -> Recognizer:
         return self._build(self.design.sample_rate).to(self.device)

@@ -1,60 +1,44 @@
-"""Training a network to name each frame's state, its neighbours, and the boundaries.
-
-Every step has the same shapes and reads nothing back, so a GPU never waits in it.
-"""
+"""Training a network to name each frame's state, its neighbours, and the boundaries."""
 
 import math
 from collections.abc import Callable
-from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, pad
 
-from phonetorch.core.settings import Count, NonNegative, Share
+from phonetorch.core.settings import Count, NonNegative
 from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.frames.base import STATES, FrameModel, FrameScores
-from phonetorch.models.neural.augmentation import Augmentable
-from phonetorch.models.neural.network import LEAST_STEPS, Network
+from phonetorch.models.neural.network import LEAST_STEPS
+from phonetorch.models.neural.windows import UNKNOWN, WINDOW_FRAMES, Windowed, read
 from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames
 
-EXCERPT_FRAMES = 192
 # A recording's edge frames are repeated this often, and up to one of few lengths, for which the
 # convolution libraries can reuse their plans.
 MARGIN, LENGTH_STEP = 16, 64
-UNKNOWN = -100
 # Dividing by the states' priors gives likelihoods. Doing so only in part recognises better.
 PRIOR_POWER = 0.5
 
 
-class FrameNetwork(FrameModel, Network):
+class FrameNetwork(FrameModel, Windowed):
     """A subclass gives `build` and `outputs`.
 
     Attributes:
-        batch_size: In excerpts of 192 frames.
+        batch_size: In windows of 192 frames.
         neighbour_loss: The weight of naming the phones before and after a frame's own.
-        stretch: Training changes each excerpt's speed by up to this share.
     """
-
-    replays: ClassVar[bool] = True
 
     batch_size: Count = 16
     neighbour_loss: NonNegative = 0.3
-    stretch: Share = 0.15
 
     def setup(self) -> None:
         super().setup()
         self.log_priors = self.unfitted()
-        # While it learns: each frame's state, previous and following class, and segment.
-        self.targets: Tensor = nn.Buffer(torch.empty(0), persistent=False)
 
     def consistent(self) -> bool:
         return self.log_priors.shape == ((STATES + 1) * self.classes,)
-
-    @property
-    def augments(self) -> bool:
-        return True
 
     @property
     def output_sizes(self) -> list[int]:
@@ -65,47 +49,36 @@ class FrameNetwork(FrameModel, Network):
         """(excerpts, frames, dims) to logits, shape (excerpts, frames, sum(output_sizes))."""
         raise NotImplementedError
 
-    def augmented(self, excerpts: Augmentable, transform: Callable) -> Tensor:
-        return transform(excerpts.values)
-
     def learn(self, examples: Examples, loops: Loops) -> None:
-        self.targets, classes = _targets(examples.x, examples.y), examples.sizes[1]
-        states = self.targets[self.targets[:, 0] != UNKNOWN, 0]
+        targets, classes = _targets(examples.x, examples.y), examples.sizes[1]
+        states = targets[targets[:, 0] != UNKNOWN, 0]
         self.frames = len(states)
         counts = states.bincount(minlength=STATES * classes) + 1, examples.y.bincount()
         self.log_priors = torch.cat([(own / own.sum()).log() for own in counts])
-        try:
-            super().learn(examples, loops)
-        finally:
-            self.targets = self.targets.new_empty(0)
+        super().learn(examples, loops)
+
+    def prepare(self, x: Frames, y: Tensor) -> None:
+        self.course = _targets(x, y)
 
     def steps(self, rows: int) -> int:
-        return max(math.ceil(self.frames / (self.batch_size * EXCERPT_FRAMES)), LEAST_STEPS // 4)
+        return max(math.ceil(self.frames / (self.batch_size * WINDOW_FRAMES)), LEAST_STEPS // 4)
 
     def shuffled(self, x: Frames) -> Tensor:
-        """The segments on which an epoch's excerpts are centred."""
+        """The segments on which an epoch's windows are centred."""
         return torch.randint(len(x), (self.steps(len(x)) * self.batch_size,), device=self.device)
 
-    def inputs(self, x: Frames, y: Tensor) -> tuple[Tensor, ...]:
-        """The excerpts' frames and their targets, at a random speed."""
-        count, device, (first, stop) = len(x), x.values.device, x.spans.unbind(1)
-        place, speed = torch.rand(2, count, 1, device=device, dtype=torch.float64)
-        steps = torch.arange(EXCERPT_FRAMES, device=device) - EXCERPT_FRAMES // 2
-        centres = first[:, None] + place * (stop - first)[:, None] - 0.5
-        times = centres + ((2 * speed - 1) * self.stretch).exp() * steps
-        times = times.clamp_(0, len(x.values) - 1).flatten()
-        values = x.values.index_select(0, times.long())
-        values.lerp_(x.values.index_select(0, times.ceil().long()), times.frac().float()[:, None])
-        return values, self.targets.index_select(0, times.round().long())
+    def inputs(self, x: Frames, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The windows' frames, and their targets."""
+        first, stop = x[rows].spans.double().unbind(1)
+        times = self.times(first.lerp(stop, torch.rand_like(first)) - 0.5, len(x.values))
+        return read(x.values, times), self.course[times.round().long().flatten()]
 
-    def loss(  # type: ignore[override]
-        self, values: Tensor, targets: Tensor, *, weights: Tensor | None, transform: Callable
+    def loss(
+        self, x: tuple[Tensor, Tensor], y: Tensor, *, weights: Tensor | None, transform: Callable
     ) -> tuple[Tensor, Tensor]:
-        count = len(values) // EXCERPT_FRAMES
-        owner = torch.arange(len(values), device=values.device) // EXCERPT_FRAMES
-        values = self.augmented(Augmentable(values, owner, count), transform)
+        count, values, targets = len(y), self.heard(x[0], transform), x[1]
         with self.mixed_precision():
-            outputs = self.outputs(values.unflatten(0, (count, -1)))
+            outputs = self.outputs(values)
         *named, boundary = outputs.flatten(0, 1).float().split(self.output_sizes, 1)
 
         own, previous, following = (
@@ -120,8 +93,8 @@ class FrameNetwork(FrameModel, Network):
             known.float(),
             reduction="sum",
         )
-        loss = (own + self.neighbour_loss * (previous + following) + boundaries) / len(values)
-        return loss, _by_class(named[0][EXCERPT_FRAMES // 2 :: EXCERPT_FRAMES])
+        loss = (own + self.neighbour_loss * (previous + following) + boundaries) / len(targets)
+        return loss, _by_class(named[0][WINDOW_FRAMES // 2 :: WINDOW_FRAMES])
 
     def _logits(self, values: Tensor) -> list[Tensor]:
         extra = MARGIN + -(len(values) + 2 * MARGIN) % LENGTH_STEP
@@ -152,7 +125,10 @@ def _by_class(logits: Tensor) -> Tensor:
 
 
 def _targets(x: Frames, y: Tensor) -> Tensor:
-    """Shape (frames, 4). Each segment is divided evenly among its states."""
+    """Each frame's state, previous and following class, and segment, shape (frames, 4).
+
+    Each segment is divided evenly among its states.
+    """
     (index, segment), (first, stop) = x.inside(), x.spans.unbind(1)
     state = (STATES * (index - first[segment] + 0.5) / (stop - first)[segment]).long()
     apart = (first[1:] > stop[:-1]) | (x.recording_of(first).diff() != 0)

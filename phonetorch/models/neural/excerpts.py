@@ -1,18 +1,15 @@
-"""Cutting the stretches of frames that a batch of segments needs."""
+"""The stretches of frames that some segments need, laid end to end."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from phonetorch.models.neural.augmentation import Augmentable
+from phonetorch.models.neural.trunk import LONGEST_DILATION
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import offsets_of, starts_of, unroll
 
-# Blank frames between excerpts: no convolution reaches further in one step.
-GAP = 4
 # Segments further apart than this many seconds are no neighbours.
 PAUSE = 0.025
 STAND_IN_SECONDS = 0.06
@@ -21,38 +18,30 @@ LENGTH_STEP = 128
 
 
 @dataclass(frozen=True)
-class Excerpts(Augmentable):
-    """Excerpts around segments.
+class Excerpts:
+    """Excerpts around segments, with gaps between them that no convolution reaches across.
 
     Attributes:
-        present: 0 in the gaps between excerpts, shape (frames, 1).
+        sources: Each frame's place among all the frames.
+        present: 0 in the gaps, shape (frames, 1).
         spans: The segments in the excerpts, with their `durations`.
         linked: Whether each of those segments touches the next, shape (segments - 1, 1).
         wanted: Which of them were asked for. The others are their neighbours.
     """
 
+    sources: Tensor
     present: Tensor
     spans: Tensor
     durations: Tensor
     linked: Tensor
     wanted: Tensor
 
-    def thinned(self, share: float) -> Self:
-        """In this share of the excerpts, cut most links between segments, and often all."""
-        if not share:
-            return self
-        chosen, severity = self.uniform(2).unbind(1)
-        chance = (chosen < share) * (0.5 + severity)
-        excerpt = self.owner[self.spans[:-1, 0]]
-        kept = torch.rand(len(self.linked), device=chance.device) >= chance[excerpt]
-        return replace(self, linked=self.linked & kept[:, None])
 
-
-def cut(x: Frames, neighbours: int, margin: int, stretch: float = 0.0) -> Excerpts:
+def cut(x: Frames, neighbours: int, margin: int, stride: int) -> Excerpts:
     """The selected segments with their neighbours, and `margin` frames around them.
 
     Args:
-        stretch: Each excerpt's speed changes at random by up to this share.
+        stride: Each excerpt starts on a multiple of this, in its recording and in the result.
     """
     rows = with_neighbours(x, neighbours)
     first, stop = x.all_spans[rows].unbind(1)
@@ -66,36 +55,17 @@ def cut(x: Frames, neighbours: int, margin: int, stretch: float = 0.0) -> Excerp
     def extreme(values: Tensor, kind: str) -> Tensor:
         return values.new_zeros(count).scatter_reduce_(0, excerpt, values, kind, include_self=False)
 
-    begin = extreme(torch.maximum(first - margin, x.offsets[recording]), "amin")
-    end = extreme(torch.minimum(stop + margin, x.offsets[recording + 1]), "amax")
-    size = end - begin
-
-    factor = torch.ones(count, device=rows.device, dtype=torch.float64)
-    if stretch:
-        factor = ((torch.rand_like(factor) * 2 - 1) * stretch).exp()
-    lengths = (size * factor).round().long().clamp_(min=1)
-    room = lengths + GAP
-    room[-1] += -room.sum() % LENGTH_STEP
-
-    # Each new frame is read from a time between two old ones.
+    lead = (first - margin - x.offsets[recording]).clamp_(min=0)
+    begin = extreme(x.offsets[recording] + lead - lead % stride, "amin")
+    size = extreme(torch.minimum(stop + margin, x.offsets[recording + 1]), "amax") - begin
+    room = size + -size % stride + stride * LONGEST_DILATION
+    room[-1] += -room.sum() % (stride * LENGTH_STEP)
     owner, time = unroll(room)
-    source = (time + 0.5) / factor[owner] - 0.5
-    source = source.clamp_(min=0).minimum(size[owner] - 1)
-    values = x.values.index_select(0, begin[owner] + source.long())
-    if stretch:
-        later = x.values.index_select(0, begin[owner] + source.ceil().long())
-        values.lerp_(later, source.frac().float()[:, None])
-
-    spans = x.all_spans[rows] - begin[excerpt, None]
-    spans = (spans * factor[excerpt, None]).round().long()
-    spans[:, 1].clamp_(min=spans[:, 0] + 1)
     return Excerpts(
-        values=values,
-        present=(time < lengths[owner]).float()[:, None],
-        owner=owner,
-        count=count,
-        spans=spans + starts_of(room)[excerpt, None],
-        durations=x.all_durations[rows] * factor[excerpt].float(),
+        sources=begin[owner] + time.minimum(size[owner] - 1),
+        present=(time < size[owner]).float()[:, None],
+        spans=x.all_spans[rows] + (starts_of(room) - begin)[excerpt, None],
+        durations=x.all_durations[rows],
         linked=links(x, rows)[:, None],
         wanted=torch.searchsorted(rows, x.rows.contiguous()),
     )

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from phonetorch.core.settings import Share, Width
+from phonetorch.core.tensor_files import State
 from phonetorch.models.neural.network import Dropout, Network
 from phonetorch.ops.device import budget
 from phonetorch.ops.products import FastLinear
@@ -47,6 +48,9 @@ class MLP(Network):
             layer = FastLinear(*sizes), ACTIVATIONS[self.activation](), Dropout(self.dropout)
             layers.extend(nn.Sequential(*layer))
         return layers.append(FastLinear(widths[-1], outputs))
+
+    def lendable(self) -> State:
+        return self.layers[:-1].state_dict(prefix="layers.")
 
     def scores(self, x: Tensor) -> Tensor:
         if self.training:

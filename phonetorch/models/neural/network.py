@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
 
 from phonetorch.core.settings import Count, NonNegative, Positive, Share
+from phonetorch.core.tensor_files import State
 from phonetorch.models.base import Model
 from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.neural.muon import Muon
@@ -20,6 +21,8 @@ LEAST_BATCH = 4
 LARGE_NETWORK = 100_000
 # Muon's learning rate, as a multiple of AdamW's.
 MUON_RATE = 10 / 3
+# After a start from another network, as a share of the usual epochs.
+TRANSFER_EPOCHS = 0.25
 # Dropout draws a byte for each unit.
 BYTE_VALUES = 256
 
@@ -40,7 +43,7 @@ class Network(Model):
     """
 
     loop = "descend"
-    # Whether `inputs` gives tensors of few shapes, and `loss` never waits for the device.
+    # Whether `inputs` gives a tensor, or several, of few shapes, and `loss` never waits for the device.
     replays: ClassVar[bool] = False
 
     epochs: Count = 20
@@ -59,7 +62,8 @@ class Network(Model):
         super().setup()
         # The epoch that validation chose, or 0.
         self.best_epoch = nn.Buffer(torch.zeros((), dtype=torch.long))
-        self.autocasts = False
+        self.autocasts = self.transferred = False
+        self.course: Any = None
 
     @property
     def narrow_share(self) -> float:
@@ -73,7 +77,30 @@ class Network(Model):
         finetuning = loops.refitting and self.finetunes
         if not finetuning:
             self.resize(*examples.sizes)
-        loops.descend(self, examples, finetuning)
+        self.transferred = self.take_on(loops.initial, not finetuning)
+        try:
+            loops.descend(self, examples, finetuning)
+        finally:
+            self.course = None
+
+    def take_on(self, initial: State, load: bool) -> bool:
+        """Whether it can start from another network's weights. Its last layer stays its own."""
+        shapes = {name: weights.shape for name, weights in self.lendable().items()}
+        fits = bool(initial) and shapes == {name: x.shape for name, x in initial.items()}
+        if fits and load:
+            self.load_state_dict(initial, strict=False)
+        return fits
+
+    def lendable(self) -> State:
+        """The weights that another network can start from."""
+        return {}
+
+    def shortened(self, epochs: int) -> int:
+        """Fewer, for a network that has started from another."""
+        return math.ceil(TRANSFER_EPOCHS * epochs) if self.transferred else epochs
+
+    def prepare(self, x: Any, y: Tensor) -> None:
+        """Set `course`: what all the steps of a fit share. The rows lie on their final device."""
 
     def forget(self) -> None:
         super().forget()
@@ -106,9 +133,9 @@ class Network(Model):
         """The hidden weights for Muon, which trains them in fewer epochs. AdamW has the rest."""
         return []
 
-    def inputs(self, x: Any, y: Tensor) -> tuple[Any, ...]:
-        """What `loss` takes for a batch."""
-        return x, y
+    def inputs(self, x: Any, rows: Tensor) -> Any:
+        """What `loss` takes for a batch of these of the training rows."""
+        return x.index_select(0, rows) if isinstance(x, Tensor) else x[rows]
 
     def loss(
         self, x: Any, y: Tensor, *, weights: Tensor | None, transform: Callable
@@ -129,15 +156,18 @@ class Network(Model):
         return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
 
     def cross_entropy(self, scores: Tensor, y: Tensor, weights: Tensor | None) -> Tensor:
+        """The mean over the rows whose class is not negative."""
+        known, smoothing = y >= 0, self.label_smoothing
         if weights is None:
-            return cross_entropy(scores, y, label_smoothing=self.label_smoothing)
-        # Weights on the loss do little once a network fits all its rows. So training adds the log
-        # priors to the scores, which then come out without them (Menon and others, 2021).
-        priors = weights.reciprocal() / len(weights)
-        log_p = (scores + priors.log()).log_softmax(1)
-        # Smoothing towards equal shares would make the rarest classes seem common.
-        smoothing = self.label_smoothing
-        return (1 - smoothing) * nll_loss(log_p, y) - smoothing * (log_p @ priors).mean()
+            total = cross_entropy(scores, y, label_smoothing=smoothing, reduction="sum")
+        else:
+            # Weights on the loss do little once a network fits all its rows. So training adds the
+            # log priors to the scores, which then come out without them (Menon and others, 2021).
+            log_p = (scores - weights.log()).log_softmax(1)
+            # Smoothing towards equal shares would make the rarest classes seem common.
+            spread = (log_p @ weights.reciprocal() * known).sum() / len(weights)
+            total = (1 - smoothing) * nll_loss(log_p, y, reduction="sum") - smoothing * spread
+        return total / known.sum().clamp(min=1)
 
 
 class Dropout(nn.Dropout):

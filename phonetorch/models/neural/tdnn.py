@@ -1,5 +1,6 @@
 """A convolutional network over frames, which pools each segment and then hears its neighbours."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar
 
@@ -7,45 +8,32 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from phonetorch.core.settings import Count, NonNegative, Positive, Share, Size, Width, between
+from phonetorch.core.settings import Count, NonNegative, Share, between
 from phonetorch.models.fitting import Examples, Loops
-from phonetorch.models.neural.excerpts import (
-    Excerpts,
-    cut,
-    links,
-    with_neighbours,
-    with_stand_ins,
-)
-from phonetorch.models.neural.network import Dropout, Network
+from phonetorch.models.neural.convolutional import Convolutional
+from phonetorch.models.neural.course import Course
+from phonetorch.models.neural.excerpts import cut, links, with_neighbours, with_stand_ins
+from phonetorch.models.neural.network import Dropout
 from phonetorch.models.neural.phonotactics import REACH, Phonotactics
-from phonetorch.models.neural.trunk import Convolution, Trunk
+from phonetorch.models.neural.trunk import Convolution
+from phonetorch.models.neural.windows import WINDOW_FRAMES, read
 from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames
-from phonetorch.ops.runs import unroll
 
-# In training, this many consecutive segments make an excerpt.
-SEGMENTS_AN_EXCERPT = 16
 # Frames on each side of a training excerpt.
-MARGIN = 8
+MARGIN = 12
 # A corpus of this many segments gets this many epochs, and one eight times as large gets half.
 USUAL_ROWS, USUAL_EPOCHS = 16_000, 36
 LEAST_EPOCHS, MOST_EPOCHS = 10, 60
 
 
-class TDNN(Network):
-    """It sees audio and boundaries, never a neighbour's label.
+class TDNN(Convolutional):
+    """It sees audio and boundaries, never a neighbour's label. `Convolutional` has more settings.
 
     Attributes:
-        epochs: None gives a small corpus more than a large one.
-        channels: Of the two convolutions over time and frequency that come first. 0 skips them.
-        width: Of the dilated residual convolutions over time, of which there are `layers`.
         neighbours: How many residual convolutions over adjacent segments follow the pooling.
         frame_loss: The weight of a second loss, which has each frame name its phone.
-        warp: Augmentation stretches the frequency axis by up to this share,
-        stretch: and time by up to this share,
-        colour: and adds a smooth random curve of this many standard deviations,
-        mask: and blanks this share of the frames, and a few bands.
-        sparse: In this share of the excerpts, most boundaries around a segment are hidden, as
+        sparse: In this share of the windows, most boundaries around a segment are hidden, as
             where only the studied segments are marked.
         phonotactics: The weight of a trigram over the network's guesses at adjacent segments.
 
@@ -58,23 +46,9 @@ class TDNN(Network):
 
     takes_frames: ClassVar[bool] = True
 
-    epochs: Count | None = None  # type: ignore[assignment]
     batch_size: Count = 256
-    learning_rate: Positive = 0.003
-    weight_decay: NonNegative = 0.2
-    patience: Count | None = None
-    finetune: Share = 0.3
-    narrow_band: Share = 0.15
-    channels: Annotated[int, between(0, 512)] = 32
-    width: Width = 128
-    layers: Size = 4
     neighbours: Annotated[int, between(0, 512)] = 2
-    dropout: Share = 0.2
     frame_loss: NonNegative = 0.5
-    warp: Share = 0.1
-    stretch: Share = 0.15
-    colour: NonNegative = 0.1
-    mask: Share = 0.1
     sparse: Share = 0.4
     phonotactics: NonNegative = 0.4
 
@@ -82,13 +56,9 @@ class TDNN(Network):
         super().setup()
         self.trigram = Phonotactics()
 
-    @property
-    def augments(self) -> bool:
-        return True
-
     def build(self) -> None:
+        super().build()
         width, wide = self.width, 2 * self.width
-        self.trunk = Trunk(self.dims, self.channels, width, self.layers)
         self.frame_head = nn.Linear(width, self.classes)
         self.pooled, self.duration = nn.Linear(3 * width, wide), nn.Linear(1, wide)
         self.adjacent: Any = nn.ModuleList(
@@ -109,33 +79,55 @@ class TDNN(Network):
 
     def planned_epochs(self, rows: int) -> int:
         scaled = round(USUAL_EPOCHS * (USUAL_ROWS / rows) ** (1 / 3))
-        return self.epochs or min(max(scaled, LEAST_EPOCHS), MOST_EPOCHS)
-
-    def shuffled(self, x: Frames) -> Tensor:
-        """Runs of consecutive segments in random order, cut at other places each epoch."""
-        phase = int(torch.randint(SEGMENTS_AN_EXCERPT, (), device="cpu"))
-        run = (x.rows + phase) // SEGMENTS_AN_EXCERPT + x.recording_of(x.spans[:, 0])
-        keys = torch.rand(len(x.all_spans) + len(x.offsets) + 1, device=self.device)
-        return keys[run].argsort(stable=True)
+        return self.epochs or self.shortened(min(max(scaled, LEAST_EPOCHS), MOST_EPOCHS))
 
     def matrices(self) -> list[Tensor]:
         own = [self.pooled, *(convolution.linear for convolution in self.adjacent)]
-        return self.trunk.matrices() + [layer.weight for layer in own]
+        return super().matrices() + [layer.weight for layer in own]
+
+    def prepare(self, x: Frames, y: Tensor) -> None:
+        self.course = Course(cut(x, self.neighbours, MARGIN, self.stride), y, self.longest_window)
+
+    def shuffled(self, x: Frames) -> Tensor:
+        """The segments on which an epoch's windows are centred: about one for each window's
+        length, with a long segment as often as it needs."""
+        course, steps = self.course, self.steps(len(x))
+        count = steps * math.ceil(len(course.excerpts.sources) / WINDOW_FRAMES / steps)
+        places = torch.randperm(count, device=self.device) + torch.rand(count, device=self.device)
+        return course.row_near(places.double() / count)
+
+    def inputs(self, x: Frames, rows: Tensor) -> tuple[Tensor, Tensor]:
+        excerpts = self.course.excerpts
+        first, stop = excerpts.spans[excerpts.wanted[rows]].double().unbind(1)
+        times = self.times(first.lerp(stop, torch.rand_like(first)) - 0.5, len(excerpts.sources))
+        return read(x.values, times, excerpts.sources), times
 
     def loss(
-        self, x: Frames, y: Tensor, *, weights: Tensor | None, transform: Callable
+        self, x: tuple[Tensor, Tensor], y: Tensor, *, weights: Tensor | None, transform: Callable
     ) -> tuple[Tensor, Tensor]:
-        excerpts = cut(x, self.neighbours, margin=MARGIN, stretch=self.stretch).thinned(self.sparse)
-        values = transform(excerpts.warped(self.warp))
-        values = excerpts.disturb(values, self.colour, self.mask)
+        course, (values, times), frames = self.course, x, x[1].round().long()
+        spans, durations, linked, y = course.segments_in(times)
+        chosen, severity = torch.rand(2, len(y), 1, 1, device=y.device)
+        chance = (chosen < self.sparse) * (0.5 + severity)
+        linked = linked & (torch.rand(linked.shape, device=y.device) >= chance)
+        values = self.heard(values, transform)
         with self.mixed_precision():
-            scores, hidden, segment = self._run(values, excerpts)
-            frame_scores = self.frame_head(hidden)
-        labels = y.new_full((len(scores),), -1).index_copy_(0, excerpts.wanted, y)[segment]
-        known = labels >= 0
-        frame_loss = self.cross_entropy(frame_scores.float()[known], labels[known], weights)
-        scores = scores.float()[excerpts.wanted]
-        return self.cross_entropy(scores, y, weights) + self.frame_loss * frame_loss, scores
+            hidden = self.trunk(values, course.excerpts.present[frames])
+            scores, of_frames = (
+                self._segments(hidden, spans, durations, linked),
+                self.frame_head(hidden),
+            )
+        losses = [
+            self.cross_entropy(logits.float().flatten(0, 1), labels.flatten(), weights)
+            for logits, labels in (
+                (scores, y),
+                (of_frames, course.frame_labels[frames[:, :: self.stride]]),
+            )
+        ]
+        centred = (spans[..., 0] <= WINDOW_FRAMES // 2).sum(1).sub_(1).clamp_(min=0)
+        return losses[0] + self.frame_loss * losses[1], scores[
+            torch.arange(len(y), device=y.device), centred
+        ]
 
     def scores(self, x: Frames) -> Tensor:
         scorer = self._scores_in_sequence if self.trigram.priors.numel() else self._acoustic_scores
@@ -150,19 +142,29 @@ class TDNN(Network):
         return scores[torch.searchsorted(rows, x.rows.contiguous())]
 
     def _acoustic_scores(self, x: Frames) -> Tensor:
-        excerpts = cut(x, self.neighbours, margin=self.trunk.reach)
-        return self._run(excerpts.values, excerpts)[0][excerpts.wanted]
+        own = cut(x, self.neighbours, self.trunk.reach, self.stride)
+        hidden = self.trunk(x.values[own.sources][None], own.present[None])
+        scores = self._segments(hidden, own.spans[None], own.durations[None], own.linked[None])
+        return scores[0, own.wanted]
 
-    def _run(self, values: Tensor, excerpts: Excerpts) -> tuple[Tensor, Tensor, Tensor]:
-        """All the excerpts' segments' scores, the frames inside them, and each one's segment."""
-        h = self.trunk(values[None], excerpts.present)[0]
-        first, stop = excerpts.spans.unbind(1)
-        segment, position = unroll(stop - first)
-        inside = h.index_select(0, first[segment] + position)
-        mean = h.new_zeros(len(first), self.width, dtype=torch.float32)
-        mean = mean.index_add(0, segment, inside.float()) / (stop - first)[:, None]
-        z = torch.cat([mean, h.index_select(0, first), h.index_select(0, stop - 1)], 1)
-        z = self.pooled(self.drop(z)) + self.duration((10 * excerpts.durations[:, None]).log())
+    def _segments(self, hidden: Tensor, spans: Tensor, durations: Tensor, linked: Tensor) -> Tensor:
+        """From the trunk's output to scores, shape (windows, segments, classes)."""
+
+        def at(values: Tensor, steps: Tensor) -> Tensor:
+            starts = torch.arange(len(values), device=steps.device)[:, None] * values.shape[1]
+            return (
+                values.flatten(0, 1)
+                .index_select(0, (starts + steps).flatten())
+                .view(*steps.shape, -1)
+            )
+
+        first, last = spans[..., 0] // self.stride, (spans[..., 1] - 1) // self.stride
+        # Over more than a window, single precision would lose the difference of two sums.
+        sums = hidden.cumsum(1, dtype=torch.float32 if self.training else torch.float64)
+        ends = at(hidden, first), at(hidden, last)
+        mean = (at(sums, last) - at(sums, first) + ends[0]) / (last + 1 - first)[..., None]
+        z = self.pooled(self.drop(torch.cat([mean.float(), *ends], 2)))
+        z = z + self.duration((10 * durations[..., None]).log())
         for layer in self.adjacent:
-            z = z + self.drop(gelu(layer(layer.norm(z), excerpts.linked.to(z.dtype))))
-        return self.head(z), inside, segment
+            z = z + self.drop(gelu(layer(layer.norm(z), linked.to(z.dtype))))
+        return self.head(z)

@@ -58,13 +58,14 @@ class Trunk(nn.Module):
         """(excerpts, frames, dims) to (excerpts, frames / stride, width).
 
         Args:
-            present: 0 for the frames that nothing may hear, shape (frames, 1).
+            present: 0 for the frames that nothing may hear, shape (excerpts, frames, 1).
         """
 
         def blanked(h: Tensor) -> Tensor:
             if present is None:
                 return h
-            return h * present[:: len(present) // h.shape[-2]].to(h.dtype)
+            own = present[:, :: present.shape[1] // h.shape[-2]].to(h.dtype)
+            return h * (own[:, None] if h.ndim == 4 else own)
 
         h = blanked(values)[:, None]
         for number, layer in enumerate(self.spectral):

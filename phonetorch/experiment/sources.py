@@ -1,0 +1,138 @@
+"""The saved models that a run builds on: that of `init`, and that of `features.run`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from phonetorch import artifact
+from phonetorch.core.errors import InputError, listing
+from phonetorch.core.tensor_files import State, checksum
+from phonetorch.data.audio.copies import Heard
+from phonetorch.data.rows import with_stand_ins
+from phonetorch.evaluation.familiarity import heard_voices
+from phonetorch.experiment import data as data_settings
+from phonetorch.experiment.config import Config
+from phonetorch.experiment.dataset import Dataset
+from phonetorch.experiment.launch import default_choice
+from phonetorch.models.neural.convolutional import SIZES, Convolutional
+from phonetorch.models.neural.mlp import MLP
+from phonetorch.recognizers.hidden import Hidden
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The `config` has their front ends and sizes in place of their names.
+
+    Attributes:
+        models: By the setting that names each, as in "init=english".
+        initial: The weights that networks start from.
+    """
+
+    config: Config
+    models: dict[str, Any] = field(default_factory=dict)
+    initial: State = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        models, initial, features = {}, {}, dict(config.features)
+        if features.get("name") == "hidden" and (run := features.pop("run", None)):
+            models[f"features={run}"] = saved = artifact.load(run, "cpu")
+            lent = Hidden.of(saved).describe()
+            features |= {name: lent[name] for name in ("bands", "sizes", "centring", "weights")}
+        config = replace(config, features=features)
+        if config.init:
+            models[f"init={config.init}"] = saved = artifact.load(config.init, "cpu")
+            config, initial = _started(config, saved)
+        return cls(config, models, initial)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {name: checksum(model.state_dict(), "") for name, model in self.models.items()}
+
+    def circumstances(self, dataset: Dataset) -> dict[str, Any]:
+        """What changes in the metrics: a test speaker whom a source has heard is no new one."""
+        if not self.models:
+            return {}
+        corpus, folds = with_stand_ins(dataset.corpus), dataset.plan.folds
+        rows = np.array(
+            [x for f in folds for i in f.utterances.test for x in corpus.ranges[i]], int
+        )
+        tested = {corpus.voices[row] for row in rows}
+        same_speakers = data_settings.applying(dataset.data).same_speakers
+        result: dict[str, Any] = {"sources": list(self.models)}
+        for name, model in self.models.items():
+            voices, certain = heard_voices(model, corpus, rows, same_speakers)
+            if heard := sorted(voices & tested):
+                method = result.get("method", dataset.plan.description)
+                result["method"] = (
+                    f"{method} ({name.partition('=')[0]} has heard {listing(heard, 3)})"
+                )
+            if heard or not certain:
+                result |= {"speaker_independent": False, "unnamed_model": not heard}
+        return result
+
+    def pass_on(self, model: artifact.Saved) -> None:
+        """Let the new model count as having heard all that its sources have."""
+        own, provenance = model.heard, model.provenance
+        for source in self.models.values():
+            names, marks = source.heard.names, source.heard.marks
+            new = set(names) - set(own.names)
+            more = [i for i, name in enumerate(names) if marks and name in new]
+            # It has heard those recordings, but not this corpus's labels for them.
+            own = Heard(
+                own.names + [names[i] for i in more],
+                own.marks + [marks[i] for i in more],
+                [*(own.spans or []), *[np.empty((0, 2))] * len(more)],
+            )
+            speakers = {*provenance.get("speakers", ()), *source.provenance.get("speakers", ())}
+            provenance |= {"speakers": sorted(speakers)}
+            known = provenance.get("speakers_known", True) and "speakers" in source.provenance
+            provenance |= {
+                "speakers_known": known and source.provenance.get("speakers_known", True)
+            }
+        model.heard = own
+
+
+def _started(config: Config, saved: Any) -> tuple[Config, State]:
+    """The settings under which the run's network is the saved one's like, and its weights."""
+    if config.task == "align":
+        raise InputError(
+            f"An aligner is no network. Try features={config.init}, or task=recognize."
+        )
+    parts = saved.pipelines() if saved.task == "classify" else [saved]
+    kinds = {"tdnn": Convolutional, "mlp": MLP}
+    found = {
+        name: own[0]
+        for name, kind in kinds.items()
+        if (own := [x for x in parts if isinstance(getattr(x, "model", None), kind)])
+    }
+    if "mlp" in found and saved.task != config.task:
+        del found["mlp"]
+    name = config.model.get("name")
+    if found and name not in found and config.model == default_choice("model"):
+        config = replace(config, model={"name": (name := next(iter(found)))})
+    if name not in found:
+        wanted = f"Choose model={next(iter(found))}" if found else "Give a run of model=tdnn"
+        raise InputError(f"init={config.init} has no network for model={name}. {wanted}.")
+    part = found[name]
+    features, transform = part.features.describe(), part.transform.describe()["name"]
+    chosen = config.features != default_choice("features")
+    if {transform, config.transform["name"]} != {"none"}:
+        raise InputError("init needs transform=none, in this run and in that one.")
+    if chosen and config.features["name"] != features["name"]:
+        raise InputError(f"init={config.init} takes features={features['name']}. Choose that.")
+    if config.sample_rate not in (None, features["sample_rate"]):
+        raise InputError(f"init={config.init} sets the sample_rate. Leave that out.")
+    if chosen or features["normalize"] != "none":
+        usual = "recording" if config.task == "recognize" else "auto"
+        features["normalize"] = config.features.get("normalize") if chosen else usual
+    sizes = (
+        SIZES if name == "tdnn" else {"hidden", "activation", "context"} & vars(part.model).keys()
+    )
+    model = config.model | {size: getattr(part.model, size) for size in sizes}
+    pooling = (
+        part.pooling.describe() if name == "mlp" and saved.task == "classify" else config.pooling
+    )
+    changes = {"features": features, "pooling": pooling, "sample_rate": features["sample_rate"]}
+    return replace(config, model=model, **changes), part.model.lendable()
