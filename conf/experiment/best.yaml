@@ -2,7 +2,7 @@
 # The strongest recipe that needs nothing but your corpus.
 defaults:
   - override /features: logmel
-  - override /model: tdnn
+  - override /model: deep_tdnn
   - override /classifier: with_mlp
 
 features:

@@ -35,7 +35,7 @@ class Sources:
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        models, initial, features = {}, {}, dict(config.features)
+        models, features, initial = {}, dict(config.features), State()
         if features.get("name") == "hidden" and (run := features.pop("run", None)):
             models[f"features={run}"] = saved = artifact.load(run, "cpu")
             lent = Hidden.of(saved).describe()

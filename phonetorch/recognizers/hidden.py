@@ -59,7 +59,7 @@ class Hidden(FrontEnd):
             part.model.lendable() | part.transform.state_dict(prefix="scaling.") | {"mean": mean}
         )
         _LENT[name := checksum(state, "")] = {key: x.cpu().clone() for key, x in state.items()}
-        centring = part.features.normalize
+        centring: Any = part.features.normalize
         centring = "speech" if saved.task == "recognize" and centring != "none" else centring
         return cls(
             bands=part.features.settings() | {"normalize": "none", "columns": ()},

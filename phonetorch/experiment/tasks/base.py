@@ -35,7 +35,7 @@ class Task(Protocol):
         """That in a few words."""
 
     def run(self, dataset: Dataset, fitter: Fitter, folder: Path) -> tuple[Saved, dict[str, Any]]:
-        """Train, score, and write all files but metrics.json. Returns its content.
+        """Train, score, and write the task's own files. Returns the model to save, and the metrics.
 
         Sweeps compare `accuracy`, a share of `segments` that is given for `speakers`, `classes`
         and `groups` too, and choose by `validation_accuracy`. `reporting.wording` has the task's

@@ -43,7 +43,7 @@ class Network(Model):
     """
 
     loop = "descend"
-    # Whether `inputs` gives a tensor, or several, of few shapes, and `loss` never waits for the device.
+    # Whether `inputs` gives tensors of few shapes, and `loss` never waits for the device.
     replays: ClassVar[bool] = False
 
     epochs: Count = 20
