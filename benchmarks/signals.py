@@ -58,7 +58,9 @@ def _torchaudio(front_end):
 
 def _front_end(bench: Bench, name: str, given: str) -> None:
     waves, rate = bench.waves(given)
-    front_end = registry.build("features", {"name": name, "sample_rate": rate})
+    # The peers have the magnitudes alone.
+    form = {"phase": False} if name.startswith("mellin") else {}
+    front_end = registry.build("features", {"name": name, "sample_rate": rate, **form})
     if name == "lpcc":
         peer, each = "NumPy", lambda wave: peers.lpcc(wave, rate)
     elif name in ("plp", "mellin_plp"):

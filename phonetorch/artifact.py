@@ -229,7 +229,8 @@ def _with_classes(stages: dict[str, Any], nets: list[type]) -> dict[str, Any]:
 
 
 def _migrate_from_1(description: dict[str, Any], state: State) -> None:
-    """Format 1 has no biases in its calibrations and no trigrams, and holds all its provenance."""
+    """Format 1 has no biases in its calibrations and no trigrams, and holds all its provenance.
+    Its Mellin features are magnitudes."""
     for name in [name for name in state if name.endswith("calibration.theta")]:
         prefix = name.removesuffix("theta")
         state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
@@ -238,6 +239,7 @@ def _migrate_from_1(description: dict[str, Any], state: State) -> None:
         state |= {f"{prefix}trigram.{part}": torch.empty(0) for part in ("priors", "ratios")}
         state[f"{prefix}trigram.connected"] = torch.tensor(False)
     description["task"] = "classify"
+    description["classifier"] = _without_phases(description["classifier"])
     provenance = description["provenance"]
     provenance["speakers_known"] = bool(provenance.get("speakers"))
     if "data" in provenance:
@@ -247,3 +249,14 @@ def _migrate_from_1(description: dict[str, Any], state: State) -> None:
     if typed := {spelled(x): x for x in classes if spelled(x) not in classes}:
         for data in provenance.setdefault("reading", {}), provenance.get("data", {}):
             data["map"] = [*(data.get("map") or []), typed]
+
+
+def _without_phases(settings: Any, key: str = "") -> Any:
+    """Nodes and members give a front end by its name, or by some settings."""
+    if key == "features" and isinstance(settings, str):
+        settings = {"name": settings}
+    if not isinstance(settings, dict):
+        return settings
+    if key == "features" and settings.get("name") in ("mellin_mfcc", "mellin_plp"):
+        return settings | {"phase": False}
+    return {name: _without_phases(value, name) for name, value in settings.items()}

@@ -9,10 +9,11 @@ defaults:
 data:
   dialects: [paper]
 features:
+  phase: false
   coefficients: 12
   deltas: 2
 classifier:
   decision: hard
   nodes:
     vowels:
-      features: {name: mellin_mfcc, coefficients: 12, deltas: 2}
+      features: {name: mellin_mfcc, phase: false, coefficients: 12, deltas: 2}

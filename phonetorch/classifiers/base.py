@@ -144,6 +144,8 @@ class Classifier(Stage):
                 f"the column {x}"
                 for x in sorted({x for p in self.pipelines() for x in p.features.columns})
             ),
+            *["several syllables of each speaker at once, to find their scale"]
+            * any(part.features.adapts for part in self.pipelines()),
             *encoder_needs(pipeline.features for pipeline in self.pipelines()),
         ]
 

@@ -46,6 +46,15 @@ class FrontEnd(Stage):
         return ()
 
     @property
+    def adapts(self) -> bool:
+        """Whether its frames are finished by `adapted`."""
+        return False
+
+    def adapted(self, values: Tensor, lengths: Tensor, speakers: Tensor) -> Tensor:
+        """What `stream` gave, fitted to each frame's speaker, who is -1 if they are another."""
+        raise NotImplementedError
+
+    @property
     def input_rate(self) -> int:
         """The rate of the waveforms that `forward` takes."""
         return self.sample_rate
@@ -82,6 +91,9 @@ class FrontEnd(Stage):
             )
         rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
         values, lengths = self.stream([row] for row in rows)
+        if self.adapts:
+            with exact_float32():
+                values = self.adapted(values, lengths, torch.repeat_interleave(lengths))
         if self.normalize == "recording":
             values = less_recording_means(values, lengths)
         values = with_deltas(values, lengths, self.deltas or 0)

@@ -1,35 +1,57 @@
 """Mellin features: a spectral envelope's shape, whatever the length of the vocal tract."""
 
 import math
+from pathlib import Path
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from phonetorch.core.errors import InputError
+from phonetorch.core.files import read_json
 from phonetorch.core.settings import NonNegative, Positive, Share, Size
 from phonetorch.features.filterbanks import bark
 from phonetorch.features.plp import PLP
 from phonetorch.features.scale_transform import mellin_matrix
+from phonetorch.features.scales import (
+    JUDGED_BAND,
+    SCALES,
+    TERMS,
+    Scales,
+    cosines,
+    midpoints,
+    turnings,
+)
 from phonetorch.features.spectral import Spectral
 
 ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256
 # Keeps the gradient of a magnitude finite on digital silence.
 TINY = 1e-20
+# With phases, and without: the number of coefficients, and the band in Hz.
+USUAL = {True: (17, 120.0, 7600.0), False: (13, 175.0, 5500.0)}
+# By `scripts/mellin_references.py`.
+REFERENCES = Path(__file__).with_name("mellin_references.json")
 
 
 class Mellin(Spectral):
-    """The log envelope's mean, and the magnitudes of its Mellin transform along frequency in Hz.
+    """The log envelope's Mellin transform along frequency in Hz.
 
     Attributes:
+        phase: True gives the transform's cosine form, at one scale for each speaker. False gives
+            the envelope's mean and the magnitudes, which need no scale.
         low: Where the envelope begins, in Hz.
         high: Where it ends, in Hz, or at Nyquist if that is lower.
-        taper: The share of the log-frequency axis that a Tukey window fades.
+        taper: Without phases, the share of the log-frequency axis that a Tukey window fades.
     """
 
-    coefficients: Size = 13
-    low: Positive = 175.0
-    high: Positive = 5500.0
+    # The name of its mixture among the `REFERENCES`.
+    envelope: ClassVar[str] = "mfcc"
+
+    phase: bool = True
+    coefficients: Size | None = None
+    low: Positive | None = None
+    high: Positive | None = None
     taper: Share = 0.45
 
     def log_envelope(self, sums: Tensor) -> Tensor:
@@ -37,18 +59,55 @@ class Mellin(Spectral):
         raise NotImplementedError
 
     @property
+    def count(self) -> int:
+        return self.coefficients or USUAL[self.phase][0]
+
+    @property
+    def band(self) -> tuple[float, float]:
+        _, low, high = USUAL[self.phase]
+        return self.low or low, min(self.high or high, self.sample_rate / 2)
+
+    @property
+    def whole_band(self) -> tuple[float, float]:
+        """What the band and the search for a scale can reach at any scale."""
+        (low, high), widest = self.band, math.exp(SCALES[-1])
+        low, high = min(low, JUDGED_BAND[0]), max(high, JUDGED_BAND[1])
+        return low / widest, min(high * widest, self.sample_rate / 2)
+
+    @property
     def grid(self) -> Tensor:
-        top = min(self.high, self.sample_rate / 2)
-        return torch.linspace(self.low, top, ENVELOPE_POINTS, dtype=torch.float64)
+        if not self.phase:
+            return torch.linspace(*self.band, ENVELOPE_POINTS, dtype=torch.float64)
+        low, high = self.whole_band
+        return low * (high / low) ** midpoints(ENVELOPE_POINTS)
+
+    @property
+    def adapts(self) -> bool:
+        return self.phase
 
     def setup(self) -> None:
-        grid = self.grid
-        low, high = float(grid[0]), float(grid[-1])
-        if low >= high or self.coefficients > MELLIN_POINTS:
+        (low, high), most = self.band, TERMS if self.phase else MELLIN_POINTS
+        if low >= high or self.count > most:
             raise InputError(
-                f"features.low must lie below {high:g} Hz, with 256 coefficients at most."
+                f"features.low must lie below {high:g} Hz, with {most} coefficients at most."
             )
         super().setup()
+        if not self.phase:
+            self.basis = self.constant(self._magnitudes_basis())
+            return
+        self.basis = self.constant(cosines(TERMS, midpoints(ENVELOPE_POINTS)) / ENVELOPE_POINTS)
+        self.turnings = self.constant(turnings(self.whole_band, self.band, self.count))
+        self.scales = Scales(self.whole_band, read_json(REFERENCES)[self.envelope])
+
+    def adapted(self, values: Tensor, lengths: Tensor, speakers: Tensor) -> Tensor:
+        with torch.no_grad():
+            numbers = self.scales(self.scales.sample(values, lengths, speakers))
+        owners = torch.segment_reduce(speakers.float(), "max", lengths=lengths, unsafe=True)
+        parts = zip(values.split(lengths.tolist()), numbers[owners.long()].tolist(), strict=True)
+        return torch.cat([part @ self.turnings[number] for part, number in parts])
+
+    def _magnitudes_basis(self) -> Tensor:
+        grid, (low, high) = self.grid, self.band
         position = torch.linspace(0, 1, MELLIN_POINTS, dtype=torch.float64)
         points = (low * (high / low) ** position - low) / (grid[1] - grid[0])
         edge = torch.minimum(position, 1 - position) * 2 / max(self.taper, 1e-9)
@@ -61,11 +120,13 @@ class Mellin(Spectral):
         line = torch.stack([torch.ones_like(position), position - 0.5])
         fitted = torch.linalg.solve(line * window @ line.T, torch.stack([basis[0].real, tilt]))
         leaks = torch.fft.rfft(line * window, n=size)
-        wanted = (basis - leaks.T @ fitted.to(basis.dtype))[1 : self.coefficients]
-        self.basis = self.constant(torch.cat([wanted.real, wanted.imag]))
+        wanted = (basis - leaks.T @ fitted.to(basis.dtype))[1 : self.count]
+        return torch.cat([wanted.real, wanted.imag])
 
     def finish(self, sums: Tensor) -> Tensor:
         envelope = self.log_envelope(sums)
+        if self.phase:
+            return self.basis @ envelope
         real, imaginary = (self.basis @ envelope).square_().chunk(2)
         return torch.cat([envelope.mean(0, keepdim=True), (real + imaginary).add_(TINY).sqrt_()])
 
@@ -80,7 +141,7 @@ class MellinMFCC(Mellin):
     Example:
         >>> import torch
         >>> MellinMFCC(sample_rate=16000)(torch.randn(2, 16000)).shape
-        torch.Size([2, 101, 13])
+        torch.Size([2, 101, 17])
     """
 
     smoothing: Positive = 60.0
@@ -95,14 +156,16 @@ class MellinMFCC(Mellin):
         return sums.log_()
 
 
-class MellinPLP(Mellin, PLP):
+class MellinPLP(Mellin, PLP):  # type: ignore[misc]
     """The envelope is PLP's all-pole model of the auditory spectrum, read off in Hz.
 
     Example:
         >>> import torch
         >>> MellinPLP(sample_rate=16000)(torch.randn(2, 16000)).shape
-        torch.Size([2, 101, 13])
+        torch.Size([2, 101, 17])
     """
+
+    envelope: ClassVar[str] = "plp"
 
     preemphasis: Share = 0.0
     bands: Size | None = 40

@@ -1,5 +1,6 @@
 """The features of some recordings, computed on first use and then shared."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy as shallow_copy
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from phonetorch.data.records import Utterance, numbered
 from phonetorch.features.base import FrontEnd
 from phonetorch.features.extraction import extract
 from phonetorch.features.normalization import less_recording_means, less_speaker_means
+from phonetorch.ops.device import exact_float32
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import offsets_of
 
@@ -82,9 +84,34 @@ class FeatureStore:
             values, lengths = extract(static, self.utterances, copy)
             return {"values": values, "lengths": lengths}
 
+        def finished() -> tuple[Tensor, Tensor]:
+            state = self.recall(static, [copy, key.front_end.state], compute)
+            values, lengths = state["values"].to(static.device), state["lengths"].to(static.device)
+            if static.adapts:
+                with exact_float32():
+                    values = static.adapted(
+                        values, lengths, self._speakers(values, lengths, static)
+                    )
+            return values, lengths
+
         key = FeatureKey(static.key(), copy, "extracted")
-        state = self.get(key, lambda: self.recall(static, [copy, key.front_end.state], compute))
-        return state["values"].to(static.device), state["lengths"].to(static.device)
+        return self.get(key, finished)
+
+    def _speakers(self, values: Tensor, lengths: Tensor, front_end: FrontEnd) -> Tensor:
+        """Each frame's. Where several share a recording, it is -1 outside one's own segments."""
+        utterances = self.utterances
+        speakers = lengths.new_tensor(numbered([u.voice for u in utterances])[1])
+        sharing = Counter((u.audio, u.own_channel) for u in utterances)
+        alone = [
+            sharing[u.audio, u.own_channel] == 1 or not (u.segments or u.context)
+            for u in utterances
+        ]
+        own = torch.tensor(alone, device=values.device).repeat_interleave(lengths)
+        if not all(alone):
+            own[
+                locate(utterances, values, lengths, front_end.frame_rate).everything().inside()[0]
+            ] = True
+        return speakers.repeat_interleave(lengths).where(own, -1)
 
 
 def _static(front_end: FrontEnd) -> FrontEnd:

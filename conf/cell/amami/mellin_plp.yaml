@@ -4,5 +4,7 @@ defaults:
   - override /classifier: hierarchy
 
 title: Mellin-PLP
+features:
+  phase: false
 classifier:
   decision: hard

@@ -4,8 +4,10 @@ defaults:
   - override /classifier: hierarchy
 
 title: MMP
+features:
+  phase: false
 classifier:
   decision: hard
   nodes:
     vowels:
-      features: {name: mellin_mfcc, coefficients: 12, deltas: 2}
+      features: {name: mellin_mfcc, phase: false, coefficients: 12, deltas: 2}

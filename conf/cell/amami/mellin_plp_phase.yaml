@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /features: mellin_plp
+  - override /classifier: hierarchy
+
+title: Mellin-PLP with phase
+classifier:
+  decision: hard
