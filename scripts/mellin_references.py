@@ -32,10 +32,16 @@ def reference(front_end, utterances) -> dict[str, list]:
         mixture = GaussianMixture(COMPONENTS, covariance_type="diag", random_state=0)
         mixture.fit((x - sample.means(x)[sample.speakers]).double().numpy())
         found = {"centre": x.mean(0).double().numpy(), "weights": mixture.weights_}
-        found |= {"means": mixture.means_, "variances": mixture.covariances_, "jacobians": jacobians}
+        found |= {
+            "means": mixture.means_,
+            "variances": mixture.covariances_,
+            "jacobians": jacobians,
+        }
         scales.load_state_dict({name: torch.tensor(own).float() for name, own in found.items()})
         numbers = scales(sample)
-        numbers = (numbers - numbers.float().mean().round().long() + SCALES.index(0)).clamp(0, len(SCALES) - 1)
+        numbers = (numbers - numbers.float().mean().round().long() + SCALES.index(0)).clamp(
+            0, len(SCALES) - 1
+        )
     return {name: own.round(5).tolist() for name, own in found.items()}
 
 

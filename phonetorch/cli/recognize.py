@@ -8,11 +8,11 @@ from pathlib import Path
 from phonetorch import artifact
 from phonetorch.core import files
 from phonetorch.core.errors import InputError, counted, printable, refuse
-from phonetorch.data.corpus import scan_corpus
+from phonetorch.data.corpus import bare_recordings, scan_corpus
 from phonetorch.data.download import cache_folder, downloads_folder
 from phonetorch.data.lexicons import Lexicon
 from phonetorch.data.options import Options
-from phonetorch.data.records import Corpus, Utterance
+from phonetorch.data.records import Corpus
 from phonetorch.experiment import aligning
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import typed_settings
@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
     data = data_settings.settled(given, cache_folder())
     reading = data_settings.reading(data | {"purpose": "predict"})
     corpus = scan_corpus(data["root"], **reading, transcripts=True, audio_only=True)
-    corpus = replace(corpus, utterances=_recordings(corpus, data.get("channel") == "tiers"))
+    corpus = replace(corpus, utterances=bare_recordings(corpus, data.get("channel") == "tiers"))
     if not corpus.utterances:
         refuse(corpus.problems)
     words = _vocabulary(options, recognizer, data, corpus)
@@ -56,20 +56,6 @@ def run(options: Namespace) -> None:
     print(f"Wrote {counted(grids, 'TextGrid')} and {TABLE} to {out}")
     if problems:
         print(f"Not recognised ({len(problems):,}):", *map(printable, problems), sep="\n  ")
-
-
-def _recordings(corpus: Corpus, by_channel: bool) -> tuple[Utterance, ...]:
-    """Each once, or once for each channel, with nothing that labels said of it but its speaker."""
-    speakers: dict[tuple[Path, int | None], set[str]] = {}
-    recordings = {}
-    for u in corpus.utterances:
-        apart = by_channel and u.channels > 1
-        for channel in range(1, u.channels + 1) if apart else [u.channel]:
-            speakers.setdefault(key := (u.audio, channel), set()).add("" if apart else u.speaker)
-            speaker = u.speaker if speakers[key] == {u.speaker} else ""
-            sizes = {name: getattr(u, name) for name in ("sample_rate", "duration", "channels")}
-            recordings[key] = Utterance(u.audio, speaker, channel=channel, **sizes)
-    return tuple(recordings.values())
 
 
 def _vocabulary(

@@ -157,3 +157,17 @@ def _check_lengths(corpus: Corpus, options: Options) -> Corpus:
         problem = f"{corpus.root}: {finding}. To classify these, map their labels to single words."
         return replace(corpus, problems=(*corpus.problems, problem))
     return replace(corpus, notes=(*corpus.notes, finding))
+
+
+def bare_recordings(corpus: Corpus, by_channel: bool) -> tuple[Utterance, ...]:
+    """Each once, or once for each channel, with nothing that labels said of it but its speaker."""
+    speakers: dict[tuple[Path, int | None], set[str]] = {}
+    recordings = {}
+    for u in corpus.utterances:
+        apart = by_channel and u.channels > 1
+        for channel in range(1, u.channels + 1) if apart else [u.channel]:
+            speakers.setdefault(key := (u.audio, channel), set()).add("" if apart else u.speaker)
+            speaker = u.speaker if speakers[key] == {u.speaker} else ""
+            sizes = {name: getattr(u, name) for name in ("sample_rate", "duration", "channels")}
+            recordings[key] = Utterance(u.audio, speaker, channel=channel, **sizes)
+    return tuple(recordings.values())

@@ -24,6 +24,7 @@ class Applying:
 
     score_map: LabelMap = None
     lexicon: str | Sequence[str] | None = None
+    unlabelled: str | None = None
     narrow_band: bool = False
     same_speakers: bool | None = None
 
@@ -57,6 +58,8 @@ def settled(data: Mapping[str, Any], cache: Path) -> dict[str, Any]:
         if result.get(name) == "":
             raise InputError(f"data.{name} is empty. Give a path, or leave it out.")
         result[name] = result.get(name) and str(absolute(str(result[name])))
+    if unlabelled := data.get("unlabelled"):
+        result["unlabelled"] = str(absolute(unlabelled))
     if lexicon := data.get("lexicon"):
         result["lexicon"] = source_names(lexicon)
     for name in "map", "score_map":

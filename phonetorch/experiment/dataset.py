@@ -13,7 +13,8 @@ from phonetorch.classifiers import SegmentView
 from phonetorch.core import files
 from phonetorch.data import read_corpus
 from phonetorch.data.audio.sounds import listened, sounds_of
-from phonetorch.data.records import Corpus
+from phonetorch.data.corpus import bare_recordings
+from phonetorch.data.records import Corpus, Utterance
 from phonetorch.data.splits import Plan
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.cache import Cache, digest
@@ -43,6 +44,15 @@ class Dataset:
     def corpus(self) -> Corpus:
         utterances = listened(self.labelled.utterances, self.cache.arrays)
         return replace(self.labelled, utterances=utterances)
+
+    @cached_property
+    def unlabelled(self) -> tuple[Utterance, ...]:
+        """The recordings of `data.unlabelled`. Any labels beside them are passed over."""
+        if not (root := self.data.get("unlabelled")):
+            return ()
+        naming = {name: self.data.get(name) for name in ("speaker_level", "speaker_pattern")}
+        corpus = read_corpus(root, transcripts=True, audio_only=True, purpose="evaluate", **naming)
+        return listened(bare_recordings(corpus, by_channel=False), self.cache.arrays)
 
     @cached_property
     def plan(self) -> Plan:
@@ -77,7 +87,9 @@ class Dataset:
         """The digest of each thing that the data settings only name."""
         given = json.loads(self.given)
         maps = (name for name in ("map", "score_map") if given.get(name))
+        bare = [(u.speaker, u.sound and u.sound.name) for u in self.unlabelled]
         return {
+            **{f"unlabelled {self.data.get('unlabelled')}": digest(bare) for _ in bare[:1]},
             f"corpus {self.labelled.root} {self.data['annotations']}": self.files_digest,
             f"data {self.given}": self.digest,
             **{f"map {given[name]}": digest(self.data[name]) for name in maps},

@@ -15,6 +15,7 @@ FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 PATHS = {
     "data.root",
     "data.lexicon",
+    "data.unlabelled",
     "data.annotations",
     "run",
     "init",

@@ -1,5 +1,6 @@
 """The saved models that a run builds on: that of `init`, and that of `features.run`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from phonetorch import artifact
 from phonetorch.core.errors import InputError, listing
 from phonetorch.core.tensor_files import State, checksum
 from phonetorch.data.audio.copies import Heard
+from phonetorch.data.audio.sounds import sounds_of
 from phonetorch.data.rows import with_stand_ins
 from phonetorch.evaluation.familiarity import heard_voices
 from phonetorch.experiment import data as data_settings
@@ -18,6 +20,7 @@ from phonetorch.experiment.launch import default_choice
 from phonetorch.models.neural.convolutional import SIZES, Convolutional
 from phonetorch.models.neural.mlp import MLP
 from phonetorch.recognizers.hidden import Hidden
+from phonetorch.training.self_training import apart_from
 
 
 @dataclass(frozen=True)
@@ -52,46 +55,44 @@ class Sources:
 
     def circumstances(self, dataset: Dataset) -> dict[str, Any]:
         """What changes in the metrics: a test speaker whom a source has heard is no new one."""
-        if not self.models:
-            return {}
-        corpus, folds = with_stand_ins(dataset.corpus), dataset.plan.folds
-        rows = np.array(
-            [x for f in folds for i in f.utterances.test for x in corpus.ranges[i]], int
-        )
-        tested = {corpus.voices[row] for row in rows}
-        same_speakers = data_settings.applying(dataset.data).same_speakers
-        result: dict[str, Any] = {"sources": list(self.models)}
+        result: dict[str, Any] = {"sources": list(self.models)} if self.models else {}
+        if not all(u.speaker for u in dataset.unlabelled):
+            result |= {"speaker_independent": False, "unnamed_model": True}
         for name, model in self.models.items():
-            voices, certain = heard_voices(model, corpus, rows, same_speakers)
-            if heard := sorted(voices & tested):
-                method = result.get("method", dataset.plan.description)
-                result["method"] = (
-                    f"{method} ({name.partition('=')[0]} has heard {listing(heard, 3)})"
-                )
+            corpus, folds = with_stand_ins(dataset.corpus), dataset.plan.folds
+            rows = [x for fold in folds for i in fold.utterances.test for x in corpus.ranges[i]]
+            same_speakers = data_settings.applying(dataset.data).same_speakers
+            voices, certain = heard_voices(model, corpus, np.array(rows, int), same_speakers)
+            if heard := sorted(voices & {corpus.voices[row] for row in rows}):
+                method, setting = result.get("method", dataset.plan.description), name.split("=")[0]
+                result["method"] = f"{method} ({setting} has heard {listing(heard, 3)})"
             if heard or not certain:
                 result |= {"speaker_independent": False, "unnamed_model": not heard}
         return result
 
-    def pass_on(self, model: artifact.Saved) -> None:
-        """Let the new model count as having heard all that its sources have."""
-        own, provenance = model.heard, model.provenance
+    def pass_on(self, model: artifact.Saved, dataset: Dataset) -> None:
+        """Let the new model count as having heard its sources' speech, and the unlabelled."""
         for source in self.models.values():
-            names, marks = source.heard.names, source.heard.marks
-            new = set(names) - set(own.names)
-            more = [i for i, name in enumerate(names) if marks and name in new]
-            # It has heard those recordings, but not this corpus's labels for them.
-            own = Heard(
-                own.names + [names[i] for i in more],
-                own.marks + [marks[i] for i in more],
-                [*(own.spans or []), *[np.empty((0, 2))] * len(more)],
+            known = "speakers" in source.provenance and source.provenance.get(
+                "speakers_known", True
             )
-            speakers = {*provenance.get("speakers", ()), *source.provenance.get("speakers", ())}
-            provenance |= {"speakers": sorted(speakers)}
-            known = provenance.get("speakers_known", True) and "speakers" in source.provenance
-            provenance |= {
-                "speakers_known": known and source.provenance.get("speakers_known", True)
-            }
-        model.heard = own
+            sounds = zip(source.heard.names, source.heard.marks, strict=False)
+            _hear(model, dict(sounds), source.provenance.get("speakers", ()), known)
+        if dataset.unlabelled:
+            tested = [dataset.corpus.utterances[i] for i in dataset.plan.final.utterances.test]
+            used = apart_from(dataset.unlabelled, tested)
+            marks = {sound.name: sound.marks for sound in sounds_of(used)}
+            _hear(model, marks, {u.speaker for u in used} - {""}, all(u.speaker for u in used))
+
+
+def _hear(model: artifact.Saved, marks: dict, speakers: Iterable[str], known: bool) -> None:
+    """It has heard these recordings, but no label that a corpus gives for them."""
+    own, provenance = model.heard, model.provenance
+    names = sorted(marks.keys() - set(own.names))
+    spans = [*(own.spans or []), *[np.empty((0, 2))] * len(names)]
+    model.heard = Heard(own.names + names, own.marks + [marks[name] for name in names], spans)
+    provenance["speakers"] = sorted({*provenance.get("speakers", ()), *speakers})
+    provenance["speakers_known"] = known and provenance.get("speakers_known", True)
 
 
 def _started(config: Config, saved: Any) -> tuple[Config, State]:

@@ -81,7 +81,7 @@ def train(
             )
             heard = sources.circumstances(dataset)
             model, metrics = task.run(dataset, fitter, draft)
-            sources.pass_on(model)
+            sources.pass_on(model, dataset)
             artifact.write_run(model, draft)
             metrics |= heard
             metrics |= {"task": config.task, "fingerprint": fingerprint}

@@ -3,12 +3,15 @@ import librosa
 import numpy as np
 import pytest
 import pywt
+import soundfile
+import soxr
 import torch
 import torchaudio
 from scipy import fft, linalg, signal
 
 from phonetorch.features import DWT, FBLE, LPCC, MFCC, PLP, MellinMFCC, MellinPLP
 from phonetorch.features.scale_transform import mellin_matrix
+from phonetorch.features.scales import SCALES
 from tests.recordings import speak
 
 WAVE = speak(["aa", "s", "iy", "m"])[0]
@@ -164,7 +167,7 @@ def test_stretching_an_envelope_barely_moves_mellin_features_and_clearly_moves_m
         here, moved = (front_end(vowel((800, 1300, 2000), s))[10, columns] for s in (1, stretch))
         return (here - moved).norm() / here.norm()
 
-    steady = movement(mellin(preemphasis=0), slice(1, 13))
+    steady = movement(mellin(preemphasis=0, phase=False), slice(1, 13))
     plain = movement(MFCC(preemphasis=0), slice(1, 13))
     # PLP's envelope is smoothed on the Bark scale, which a stretch does not preserve.
     assert steady < (0.25 if mellin is MellinMFCC else 0.35) and plain > 1.75 * steady
@@ -179,3 +182,38 @@ def test_the_scale_transforms_magnitudes_ignore_a_stretch(stretch):
         for s in (1, stretch)
     )
     assert np.linalg.norm(here - moved) < 0.001 * np.linalg.norm(here)
+
+
+def test_mellin_features_with_phase_are_the_envelopes_cosine_series():
+    front_end = MellinMFCC()
+    logs = front_end.grid.log()
+
+    def envelope(logs):
+        return torch.sin(2.5 * logs) + 0.3 * logs
+
+    for number in 2, 12, 14:
+        places = (np.arange(400) + 0.5) / 400
+        read = torch.tensor(np.log(120) + places * np.log(7600 / 120) + SCALES[number])
+        expected = fft.dct(envelope(read).numpy())[:17] / 800
+        found = front_end.basis @ envelope(logs).float() @ front_end.turnings[number]
+        np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("steps", [-5, 4])
+def test_a_voice_that_is_played_faster_gets_a_larger_scale(corpora, steps):
+    paths = sorted((corpora / "librispeech/test/6848").glob("*.flac"))[:2]
+    wave, front_end = (
+        np.concatenate([soundfile.read(p, dtype="float32")[0] for p in paths]),
+        MellinMFCC(),
+    )
+
+    def number(wave):
+        values, lengths = front_end.stream([[torch.from_numpy(wave)]])
+        return int(
+            front_end.scales(
+                front_end.scales.sample(values, lengths, torch.zeros(len(values), dtype=int))
+            )
+        )
+
+    faster = soxr.resample(wave, 16000 * np.exp(steps / 40), 16000)
+    assert number(faster) - number(wave) == pytest.approx(steps, abs=1)

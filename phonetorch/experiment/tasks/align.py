@@ -41,6 +41,8 @@ class Align:
                 )
         if config.recognizer:
             raise InputError("recognizer settings are for task=recognize.")
+        if config.data.get("unlabelled"):
+            raise InputError("An aligner needs transcripts. Leave data.unlabelled out.")
         if (config.trainer or {}).get("devices", 1) != 1:
             raise InputError("task=align trains on one device. Leave trainer.devices out.")
         # The aligner's own cepstra stand for the default front end.

@@ -25,6 +25,7 @@ from phonetorch.data.records import HIGHEST_DEFAULT_RATE
 from phonetorch.evaluation import importance
 from phonetorch.evaluation.predictions import Predictions, join, predict
 from phonetorch.experiment import data as data_settings
+from phonetorch.experiment import unlabelled
 from phonetorch.experiment.cache import digest
 from phonetorch.experiment.config import Config, flatten
 from phonetorch.experiment.dataset import Dataset
@@ -144,6 +145,7 @@ class Classify:
         for number, fold in enumerate(split.folds, 1):
             classifier = self._fresh()
             own = fitter.within(f"fold {number}") if folded else fitter
+            own = unlabelled.taught(classifier, dataset, fold, own)
             accuracies.append(fit_fold(classifier, corpus, segments, fold, own))
             predicted, scores = predict(classifier, corpus, segments, fold.test, score_map)
             predictions.append(predicted)
@@ -156,7 +158,8 @@ class Classify:
                 saved.append(artifact.write_fold(classifier, folder, number))
         if folded:
             classifier = self._fresh()
-            fit_fold(classifier, corpus, segments, split.final, fitter.within("final"))
+            own = unlabelled.taught(classifier, dataset, split.final, fitter.within("final"))
+            fit_fold(classifier, corpus, segments, split.final, own)
             _calibrate_out_of_fold(classifier, dataset, unheard)
         remember(classifier, corpus, split.final, dataset.data)
         classifier.provenance |= {"folds": saved} if saved else {}

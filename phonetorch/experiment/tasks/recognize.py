@@ -13,7 +13,7 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.stage import Stage
 from phonetorch.data.splits import Fold
 from phonetorch.decoding.lattices import Weights
-from phonetorch.experiment import aligning, recognizing
+from phonetorch.experiment import aligning, recognizing, unlabelled
 from phonetorch.experiment.cache import digest
 from phonetorch.experiment.config import Config, flatten
 from phonetorch.experiment.dataset import Dataset
@@ -110,6 +110,7 @@ class Recognize:
 
         def fit(fold: Fold, own: Fitter) -> tuple[Recognizer, list[int]]:
             recognizer = self._fresh()
+            own = unlabelled.taught(recognizer, dataset, fold, own, self.scripts)
             heard, accuracy = fit_recognizer(recognizer, material, fold, own)
             accuracies.append(accuracy)
             return recognizer, heard

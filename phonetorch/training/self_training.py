@@ -1,0 +1,84 @@
+"""Learning from recordings that have no labels: a recogniser labels them for a second one."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from phonetorch.core.tensor_files import State
+from phonetorch.data.audio.copies import Heard
+from phonetorch.data.lexicons import PHONES, Lexicon
+from phonetorch.data.records import Corpus, Utterance
+from phonetorch.data.rows import with_stand_ins
+from phonetorch.data.scripts import Script, scripts_of
+from phonetorch.data.splits import Splitting
+from phonetorch.features import FrontEnd
+from phonetorch.features.store import FeatureStore
+from phonetorch.models.frames import FrameTDNN
+from phonetorch.models.neural.convolutional import SIZES, Convolutional
+from phonetorch.recognizers import Recognizer
+from phonetorch.recognizers.tokens import Counting
+from phonetorch.training.fitter import Fitter
+from phonetorch.training.recognizers import Material, fit_recognizer
+
+# The teacher's epochs. The student starts from it, and so needs few.
+TEACHER_EPOCHS = 50
+
+
+def apart_from(unlabelled: Sequence[Utterance], held_out: Sequence[Utterance]) -> list[Utterance]:
+    """Less the held-out speakers: those with their names, or with a copy of their recordings."""
+    corpus = with_stand_ins(Corpus(held_out[0].audio, tuple(held_out))) if held_out else None
+    heard = Heard.of(corpus, np.arange(len(corpus.rows))) if corpus else Heard()
+    names = {u.speaker.casefold() for u in held_out} - {""}
+    barred = {
+        u.voice
+        for u, copied in zip(unlabelled, heard.find(unlabelled), strict=True)
+        if copied is not None or u.speaker.casefold() in names
+    }
+    return [u for u in unlabelled if u.voice not in barred]
+
+
+def self_trained(
+    features: FrontEnd,
+    model: Convolutional,
+    labelled: Sequence[tuple[Utterance, Script]],
+    unlabelled: Sequence[Utterance],
+    fitter: Fitter,
+) -> State:
+    """Weights for this model to start from."""
+    features = copy(features)
+    features.normalize = "recording" if features.normalize != "none" else "none"
+    features.columns, sizes = (), {size: getattr(model, size) for size in SIZES}
+
+    def fitted(
+        material: Sequence[tuple[Utterance, Script]], own: Fitter, epochs: int | None
+    ) -> Recognizer:
+        recognizer = Recognizer(
+            sample_rate=features.sample_rate,
+            features=features,
+            model=FrameTDNN(epochs=epochs, **sizes),
+        ).to(model.device)
+        utterances, scripts = zip(*((replace(u, split=None), x) for u, x in material), strict=True)
+        fold = Splitting(validation=0).everyone(Corpus(utterances[0].audio, utterances))
+        fit_recognizer(
+            recognizer, Material(FeatureStore(utterances), scripts, Counting()), fold, own
+        )
+        return recognizer
+
+    teacher = fitted(labelled, fitter.within("teacher"), model.epochs or TEACHER_EPOCHS)
+    found = teacher.recognize_all(unlabelled, {}, narrow_band=True)
+    marked = [
+        replace(u, segments=tuple(x.phones))
+        for u, x in zip(unlabelled, found, strict=True)
+        if x.phones
+    ]
+    scripts = scripts_of(marked, Lexicon([PHONES], labelled[0][0].audio.parent))
+    second = replace(fitter.within("student"), initial=_weights(teacher))
+    student = fitted([*labelled, *zip(marked, scripts, strict=True)], second, model.epochs)
+    return _weights(student)
+
+
+def _weights(recognizer: Recognizer) -> State:
+    return cast(Convolutional, recognizer.model).lendable()
