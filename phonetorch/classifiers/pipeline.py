@@ -88,9 +88,9 @@ class Pipeline(Classifier):
         width -= len(own)
         if not names:
             return [SOUND] * width + own
-        frames = Frames.of_sequences([torch.zeros(1, len(names) * (self.deltas + 1), device="cpu")])
+        frames = Frames.of_sequences([torch.zeros(1, 2 * (self.deltas + 1), device="cpu")])
         sizes = [part.shape[1] for part in self.pooling.pool(frames)]
-        parts = ([LENGTH] * n if n % len(names) else names * (n // len(names)) for n in sizes)
+        parts = ([LENGTH] if size == 1 else names * (size // 2) for size in sizes)
         return [name for part in parts for name in part] + own
 
     @torch.no_grad()

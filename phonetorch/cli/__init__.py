@@ -4,9 +4,12 @@ import argparse
 import atexit
 import gc
 import io
+import math
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from phonetorch import __version__
 from phonetorch.core import console
@@ -14,6 +17,7 @@ from phonetorch.core.process import undisturbed
 
 SETTINGS_HELP = "how to read the corpus, as in training: data.tier=phones, data.speaker_level=2"
 SIGINT_STATUS, SIGPIPE_STATUS = 130, 141
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -172,9 +176,20 @@ def _discard(descriptor: int) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
+def _allowed_cores() -> int | None:
+    """A container's quota, if that is below the cores that torch would count."""
+    with suppress(OSError, ValueError):
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        if (cores := math.ceil(quota / period)) < (os.cpu_count() or 1):
+            return cores
+    return None
+
+
 def _tune_process() -> None:
     # Threads that spin while they wait take the cores from each other on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if cores := _allowed_cores():
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
     # Triton would list as leaks the objects that `gc.freeze` spares us collecting at the end.
     atexit.register(_discard, 2)
     # Importing torch makes a million objects, and searching them for garbage slows every start.

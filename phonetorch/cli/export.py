@@ -3,6 +3,7 @@
 import math
 import os
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import typed_settings
 from phonetorch.features import Formants
 from phonetorch.ops.device import choose_device
-from phonetorch.reporting.tokens import places
+from phonetorch.reporting.tokens import places, with_metadata
 
 NAMES, POINTS = ("vectors.csv", "frames.csv", "features.npz"), "points.csv"
 USUAL_PERCENTS = "20,50,80"
@@ -66,7 +67,9 @@ def run(options: Namespace) -> None:
 
     speech, deltas = SegmentView.of(corpus.utterances), features.deltas or 0
     vectors = speech.vectors(features, deltas, pooling).cpu().numpy()
-    packed = speech.frames(features, deltas)
+    # Measures that go by their names stay in their units.
+    plain = replace(features, normalize="none").to(features.device) if features.names else features
+    packed = speech.frames(plain, deltas)
     index, segment = packed.inside()
     times = (
         ((index - packed.offsets[packed.recording_of(index)]).double() / packed.rate).cpu().numpy()
@@ -85,7 +88,7 @@ def run(options: Namespace) -> None:
             **arrays,
         )
     table: dict = {"segment": range(len(vectors)), **columns}
-    table |= {name: corpus.column(name) for name in corpus.columns if name not in table}
+    table = with_metadata(table, {name: corpus.column(name) for name in corpus.columns})
     _write(out / "vectors.csv", table, vectors, [f"v{i}" for i in range(vectors.shape[1])])
     names = [f"c{i}" for i in range(frames.shape[1])]
     if features.names:
@@ -147,7 +150,8 @@ def _write_points(
 
 def _write(path: Path, columns: dict, values: np.ndarray, names: list[str]) -> None:
     """A value that is NaN is left blank."""
-    header = [*(f"given_{name}" if name in names else name for name in columns), *names]
+    renamed = list(with_metadata(dict.fromkeys(names, ()), columns))
+    header = renamed[len(names) :] + names
     numbers = (row.astype(np.float64).round(6).tolist() for row in values)
     if np.isnan(values).any():
         numbers = ([None if math.isnan(x) else x for x in row] for row in numbers)

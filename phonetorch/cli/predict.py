@@ -1,5 +1,6 @@
 """`phonetorch predict`: TextGrids with a tier of predictions, probabilities, and rates."""
 
+import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -66,13 +67,16 @@ def run(options: Namespace) -> None:
     columns |= {f"p_{label}": p for label, p in zip(classes, shown.T.tolist(), strict=True)}
     columns |= {"trained_on": own.trained_on.tolist(), "coded": (~own.uncoded).tolist()}
     columns["duration"] = [round(s.end - s.start, 6) for _, s in corpus.rows]
-    texts, overall = tables.rate_tables(unheard, classes, corpus.voices, groups)
+    voices = [u.speaker or os.path.relpath(u.audio, corpus.folder) for u, _ in corpus.rows]
+    texts, overall = tables.rate_tables(unheard, classes, voices, groups)
     texts = {Path("predictions.csv"): tables.table(columns, described)} | texts
     tiers = {PREDICTED: labels}
     if options.to_code:
         rows = coding.worth_coding(unheard, options.to_code).tolist()
         ranks = {row: str(rank) for rank, row in enumerate(rows, 1)}
         tiers[TO_CODE] = [ranks.get(row, "") for row in range(len(codes))]
+        # A coder who saw the model's label would agree with it too often.
+        tiers[PREDICTED] = ["" if row in ranks else x for row, x in enumerate(labels)]
         listed = {"rank": tiers[TO_CODE]} | tables.places(corpus) | context
         texts[Path("to_code.csv")] = tables.table(listed, described, rows)
 

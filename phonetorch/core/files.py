@@ -17,6 +17,7 @@ from phonetorch.core.errors import InputError
 
 # What a spreadsheet would run, and what would be read back as such a text with its guard.
 FORMULA = re.compile(r"'*\s*[=+@-]")
+NEGATIVE = re.compile(r"-\d*\.?\d+([eE][+-]?\d+)?")
 SCRATCH_PREFIX = ".phonetorch-"
 
 
@@ -98,7 +99,10 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     csv.writer(file).writerows(
-        [f"'{x}" if type(x) is str and FORMULA.match(x) else x for x in row]
+        [
+            f"'{x}" if type(x) is str and FORMULA.match(x) and not NEGATIVE.fullmatch(x) else x
+            for x in row
+        ]
         for row in chain([header], rows)
     )
 

@@ -43,7 +43,10 @@ def scripts_of(utterances: Sequence[Utterance], lexicon: Lexicon) -> list[Script
 def phone_script(u: Utterance, script: Script) -> Script:
     """The script with the utterance's own segments in place of each turn's words."""
     spoken = [s for s in u.segments if s.label.lower() not in PAUSES]
-    script = script if len(script) > 1 else [Turn(0.0, u.duration, [])]
+    if len(script) < 2:
+        spans = [turn[:2] for turn in script] or [(0.0, u.duration)]
+        spans += [s[:2] for s in spoken]
+        script = [Turn(min(a for a, _ in spans), max(b for _, b in spans), [])]
     return [
         Turn(a, b, [Word("", ((s.label,),)) for s in spoken if a <= (s.start + s.end) / 2 < b])
         for a, b, _ in script

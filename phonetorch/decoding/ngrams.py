@@ -56,7 +56,7 @@ class NGram(Resizable):
 
     def consistent(self) -> bool:
         order, phones = self.sizes.tolist()
-        known = ((self.runs >= 0) & (self.runs < phones ** min(order, 8))).all()
+        known = ((self.runs >= 0) & (self.runs.long() < phones ** min(order, 8))).all()
         return self.runs.shape == self.counts.shape and bool(known)
 
     def restored(self) -> None:

@@ -18,9 +18,10 @@ from scipy.special import betaincinv, expit, logit, softmax
 from phonetorch.data.records import numbered
 
 UNCODED = -1
-# Standard deviations of the priors, in log-odds. That of the speakers is one of these, each
-# weighted by how well it explains the coded tokens.
-INTERCEPT_SD, SLOPE_SD, GROUP_SD, SPEAKER_SDS = 3.0, 1.0, 1.0, (0.1, 0.25, 0.45, 0.7, 1.1, 1.7)
+# Standard deviations of the priors, in log-odds. Those of the speakers and the groups are among
+# these, each weighted by how well it explains the coded tokens.
+INTERCEPT_SD, SLOPE_SD = 3.0, 1.0
+SPEAKER_SDS, GROUP_SDS = (0.1, 0.25, 0.45, 0.7, 1.1, 1.7), (0.7, 1.4, 2.8)
 MOST_STEPS, LEAST_PROBABILITY = 30, 1e-3
 # An interval needs so many checks of the class and of the others, and, for speakers who have
 # none, so many speakers who have some.
@@ -82,9 +83,9 @@ def rates(tokens: Tokens, values: Sequence[str], own_effect: bool = False) -> It
     found = np.bincount(tokens.codes[tokens.checks], minlength=classes)
     enough = np.minimum(found, found.sum() - found) >= LEAST_CHECKS
     expected, variance = _members(group) @ (tokens.probabilities * uncoded[:, None]), 0.0 * coded
-    if uncoded.any() and enough.any():
+    if uncoded.any() and found.sum() >= 2 * LEAST_CHECKS:
         regression = _Regression(tokens, group, own_effect)
-        for number in np.flatnonzero(enough).tolist():
+        for number in range(classes):
             expected[:, number], variance[:, number] = regression.totals(number)
     shares = expected / expected.sum(1, keepdims=True).clip(min=1e-12)
     bounds = _bounds(shares, variance / left.clip(min=1)[:, None] ** 2)
@@ -135,7 +136,14 @@ class _Regression:
         self.tokens, self.sums = tokens, _members(group)[:, tokens.uncoded]
         self.speakers = _members(tokens.speakers).T.tocsr()
         self.groups = _members(group).T.tocsr()[:, : None if own_effect else 0]
-        self.precisions = np.r_[INTERCEPT_SD, SLOPE_SD, [GROUP_SD] * self.groups.shape[1]] ** -2.0
+        self.priors = [
+            (
+                np.r_[INTERCEPT_SD, SLOPE_SD, [of_groups] * self.groups.shape[1]] ** -2.0,
+                of_speakers**-2,
+            )
+            for of_groups in GROUP_SDS[: None if own_effect else 1]
+            for of_speakers in SPEAKER_SDS
+        ]
 
     def totals(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of the class's count among each group's uncoded tokens."""
@@ -147,13 +155,15 @@ class _Regression:
             for rows in (tokens.checks, tokens.uncoded)
         )
         y = tokens.codes[tokens.checks] == number
-        fits = [self._fit(known, y, unknown, sd**-2) for sd in SPEAKER_SDS]
+        fits = [self._fit(known, y, unknown, *prior) for prior in self.priors]
         evidence, means, variances = map(np.array, zip(*fits, strict=True))
         mean = softmax(evidence) @ means
         return mean, softmax(evidence) @ (variances + (means - mean) ** 2)
 
-    def _fit(self, known: tuple, y: np.ndarray, unknown: tuple, precision: float) -> tuple:
-        """The log evidence, and `totals`, given this precision of the speakers' intercepts."""
+    def _fit(
+        self, known: tuple, y: np.ndarray, unknown: tuple, precisions: np.ndarray, precision: float
+    ) -> tuple:
+        """The log evidence, and `totals`, under priors of these precisions."""
         x, z, odds = known
         common, own = np.zeros(x.shape[1]), np.zeros(z.shape[1])
         # Newton's method is safe from even chances, which is a slope of 0.
@@ -163,22 +173,24 @@ class _Regression:
             weighted = x * (p * (1 - p))[:, None]
             diagonal, cross = z.T @ (p * (1 - p)) + precision, (z.T @ weighted).toarray()
             leaning = cross / diagonal[:, None]
-            schur = (x.T @ weighted).toarray() + np.diag(self.precisions) - cross.T @ leaning
+            schur = (x.T @ weighted).toarray() + np.diag(precisions) - cross.T @ leaning
             pull = z.T @ (y - p) - precision * own
-            step = np.linalg.solve(
-                schur, x.T @ (y - p) - self.precisions * common - leaning.T @ pull
-            )
+            step = np.linalg.solve(schur, x.T @ (y - p) - precisions * common - leaning.T @ pull)
             own_step = pull / diagonal - leaning @ step
             size = max(np.abs(step).max(), np.abs(own_step).max())
             common, own = common + step / max(size, 1), own + own_step / max(size, 1)
             if size < 1e-4:
                 break
         evidence = 2 * (y @ logits - np.logaddexp(0, logits).sum())
-        evidence -= self.precisions @ common**2 + precision * own @ own
+        evidence -= precisions @ common**2 + precision * own @ own
         evidence -= np.linalg.slogdet(schur)[1] + np.log(diagonal / precision).sum()
+        evidence += np.log(precisions).sum()
 
+        # A speaker without checks may be like any of the others, which flattens the curve.
+        checked = z.sum(0) > 0
+        flattening = np.sqrt(1 + np.pi / 8 * own[checked].var() * ~checked)
         x, z, odds = unknown
-        p = expit(odds + x @ common + z @ own)
+        p = expit((odds + x @ common + z @ own) / (z @ flattening))
         slopes = self.sums * (p * (1 - p))
         by_speaker = slopes @ z
         rest = (slopes @ x).toarray() - by_speaker @ leaning

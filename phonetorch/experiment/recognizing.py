@@ -18,7 +18,15 @@ from phonetorch.features.store import FeatureStore
 from phonetorch.recognizers import Recognizer
 from phonetorch.recognizers.marks import is_marked, marked
 from phonetorch.recognizers.phone_set import PhoneSet, unstressed
-from phonetorch.recognizers.tokens import Counting, Edit, edits, lowered, with_pauses, words_of
+from phonetorch.recognizers.tokens import (
+    Counting,
+    Edit,
+    edits,
+    in_turns,
+    lowered,
+    with_pauses,
+    words_of,
+)
 from phonetorch.reporting.plots import confusion_png
 
 FILES = ("phones.csv", "confusion.png")
@@ -48,14 +56,14 @@ class Scores:
         """A recording that has only a transcript is scored by the lexicon's phones for it."""
         given = [i for i in numbers if is_marked(store.utterances[i], scripts[i])]
         rest = sorted(set(numbers) - set(given))
-        aligned = marked(recognizer, store, rest, scripts)
+        aligned = marked(recognizer, store, rest, scripts, doubtful=True)
         references = {i: list(u.segments) for i, u in zip(rest, aligned, strict=True) if u.segments}
         for i in given:
             u = store.utterances[i]
             references[i] = _spelt(with_pauses(u.segments, u.duration, u.context), recognizer)
         scored = sorted(references)
         for i, found in zip(scored, recognizer.recognized(store, scored, {}), strict=True):
-            u, phones = store.utterances[i], _in_turns(found.phones, scripts[i])
+            u, phones = store.utterances[i], in_turns(found.phones, scripts[i])
             own = list(
                 edits(*map(self.counting.tokens, (references[i], with_pauses(phones, u.duration))))
             )
@@ -65,7 +73,7 @@ class Scores:
         for i, found in zip(
             worded, recognizer.recognized(store, worded, recognizer.words), strict=True
         ):
-            own = list(edits(words_of(scripts[i]), lowered(_in_turns(found.words, scripts[i]))))
+            own = list(edits(words_of(scripts[i]), lowered(in_turns(found.words, scripts[i]))))
             self.words += [(store.utterances[i], edit) for edit in own]
 
     def write(
@@ -98,11 +106,6 @@ def _spelt(segments: list[Segment], recognizer: Recognizer) -> list[Segment]:
         s if n is None else s._replace(label=recognizer.phones[n])
         for s, n in zip(segments, numbers, strict=True)
     ]
-
-
-def _in_turns(segments: list[Segment], script: Script) -> list[Segment]:
-    """What lies outside a speaker's turns may be someone else's."""
-    return [s for s in segments if any(a < s.end and s.start < b for a, b, _ in script)]
 
 
 def _write_edits(path: Path, compared: Compared) -> None:

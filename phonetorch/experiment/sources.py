@@ -66,16 +66,14 @@ class Sources:
             if heard := sorted(voices & {corpus.voices[row] for row in rows}):
                 method, setting = result.get("method", dataset.plan.description), name.split("=")[0]
                 result["method"] = f"{method} ({setting} has heard {listing(heard, 3)})"
-            if heard or not certain:
+            if heard or not (certain and (same_speakers is False or _knows_speakers(model))):
                 result |= {"speaker_independent": False, "unnamed_model": not heard}
         return result
 
     def pass_on(self, model: artifact.Saved, dataset: Dataset) -> None:
         """Let the new model count as having heard its sources' speech, and the unlabelled."""
         for source in self.models.values():
-            known = "speakers" in source.provenance and source.provenance.get(
-                "speakers_known", True
-            )
+            known = "speakers" in source.provenance and _knows_speakers(source)
             sounds = zip(source.heard.names, source.heard.marks, strict=False)
             _hear(model, dict(sounds), source.provenance.get("speakers", ()), known)
         if dataset.unlabelled:
@@ -85,6 +83,10 @@ class Sources:
             _hear(model, marks, {u.speaker for u in used} - {""}, all(u.speaker for u in used))
 
 
+def _knows_speakers(model: artifact.Saved) -> bool:
+    return bool(model.provenance.get("speakers_known", True))
+
+
 def _hear(model: artifact.Saved, marks: dict, speakers: Iterable[str], known: bool) -> None:
     """It has heard these recordings, but no label that a corpus gives for them."""
     own, provenance = model.heard, model.provenance
@@ -92,7 +94,7 @@ def _hear(model: artifact.Saved, marks: dict, speakers: Iterable[str], known: bo
     spans = [*(own.spans or []), *[np.empty((0, 2))] * len(names)]
     model.heard = Heard(own.names + names, own.marks + [marks[name] for name in names], spans)
     provenance["speakers"] = sorted({*provenance.get("speakers", ()), *speakers})
-    provenance["speakers_known"] = known and provenance.get("speakers_known", True)
+    provenance["speakers_known"] = known and _knows_speakers(model)
 
 
 def _started(config: Config, saved: Any) -> tuple[Config, State]:

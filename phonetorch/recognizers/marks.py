@@ -31,11 +31,16 @@ def as_said(utterances: Sequence[Utterance], scripts: Sequence[Script]) -> list[
 
 
 def marked(
-    aligner: Aligner, store: FeatureStore, numbers: Sequence[int], scripts: Sequence[Script]
+    aligner: Aligner,
+    store: FeatureStore,
+    numbers: Sequence[int],
+    scripts: Sequence[Script],
+    doubtful: bool = False,
 ) -> list[Utterance]:
     """These recordings, with segments in the aligner's phones, and pauses with the empty label.
 
-    One that has only a transcript is aligned. What is in doubt, or is no phone, stays unmarked.
+    One that has only a transcript is aligned. What is no phone stays unmarked, and so do
+    `doubtful` passages unless they are asked for.
     """
     utterances, phones = {i: store.utterances[i] for i in numbers}, PhoneSet(aligner.phones)
     given = {i for i, u in utterances.items() if is_marked(u, scripts[i])}
@@ -48,7 +53,7 @@ def marked(
     if rest := [i for i in numbers if i not in given and any(t.words for t in scripts[i])]:
         speech = Aligner.listen(aligner, store, rest, [scripts[i] for i in rest])
         for i, parts in zip(rest, aligner(speech), strict=True):
-            for part in (part for part in parts if not part.doubtful):
+            for part in (part for part in parts if part.phones and (doubtful or not part.doubtful)):
                 segments[i] += _within(with_pauses(part.phones, part.end), part.start, part.end)
 
     def spelt(own: list[Segment]) -> tuple[Segment, ...]:

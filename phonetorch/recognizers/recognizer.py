@@ -217,9 +217,7 @@ class Recognizer(Aligner):
 
         def decoded(number: int) -> Iterator[tuple[int, float, Utterance]]:
             try:
-                for start, chunk in chunks_of(utterances[number]):
-                    self.check_band(chunk, narrow_band)
-                    yield number, start, chunk
+                yield from ((number, *own) for own in chunks_of(utterances[number]))
             except InputError as error:
                 found[number] = replace(found[number], problem=str(error))
 
@@ -232,7 +230,13 @@ class Recognizer(Aligner):
         while batch := _take(chunks, SECONDS_AT_ONCE / 3):
             store = FeatureStore([chunk for _, _, chunk in batch])
             parts = self.recognized(store, range(len(batch)), words)
-            for (number, start, _), part in zip(batch, parts, strict=True):
+            for (number, start, chunk), part in zip(batch, parts, strict=True):
+                try:
+                    # Silence and hum have no band to speak of.
+                    if part.phones:
+                        self.check_band(chunk, narrow_band)
+                except InputError as error:
+                    found[number] = replace(found[number], problem=str(error))
                 found[number].extend(part.words, part.phones, start)
         return found
 

@@ -91,3 +91,8 @@ def words_of(script: Script) -> list[Segment]:
 
 def lowered(words: Sequence[Segment]) -> list[Segment]:
     return [word._replace(label=word.label.lower()) for word in words]
+
+
+def in_turns(segments: list[Segment], script: Script) -> list[Segment]:
+    """What lies outside a speaker's turns may be someone else's."""
+    return [s for s in segments if any(a < s.end and s.start < b for a, b, _ in script)]

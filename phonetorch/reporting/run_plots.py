@@ -66,7 +66,7 @@ def curves(scores: np.ndarray, positive: np.ndarray, label: str) -> tuple[Any, A
     """The ROC curve and that of precision and recall, with a dot at a threshold of a half."""
     thresholds, hits, alarms = detections(scores, positive)
     shown = np.unique(np.linspace(0, len(hits) - 1, CURVE_POINTS).astype(int))
-    half, name = max((thresholds >= 0.5).sum() - 1, 0), short(label)
+    half, name = np.flatnonzero(thresholds >= 0.5)[-1:], short(label)
     recall, false = 100 * hits / hits[-1], 100 * alarms / alarms[-1]
     precision = 100 * hits / (hits + alarms)
     roc = _square(f"Others taken for {name}", f"Recall of {name}")

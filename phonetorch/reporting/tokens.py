@@ -1,5 +1,6 @@
 """The tables that `predict` writes: of tokens, and of rates."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,7 @@ from phonetorch.reporting.summary import percent
 
 CONTEXT = ("word", "previous", "next")
 MOST_CHOSEN_GROUPS, MOST_SHOWN = 1000, 6
+LONGEST_NAME = 200
 
 Columns = dict[str, list]
 
@@ -45,13 +47,18 @@ def _neighbours(u: Utterance) -> Iterator[tuple[str, str]]:
     return ((before.get(s[:3], ""), after.get(s[:3], "")) for s in u.segments)
 
 
-def table(columns: Columns, metadata: Columns, rows: Sequence[int] | None = None) -> str:
-    """Metadata comes last, and is renamed where it has the name of one of the `columns`."""
+def with_metadata(columns: dict, metadata: dict) -> Columns:
+    """It comes last, and is renamed where it has the name of one of the `columns`."""
     columns = dict(columns)
     for name, values in metadata.items():
         while name in columns:
             name = f"given_{name}"
         columns[name] = values
+    return columns
+
+
+def table(columns: Columns, metadata: Columns, rows: Sequence[int] | None = None) -> str:
+    columns = with_metadata(columns, metadata)
     cells = list(zip(*columns.values(), strict=True))
     return csv_text(list(columns), cells if rows is None else [cells[row] for row in rows])
 
@@ -80,7 +87,9 @@ def rate_tables(
     overall = list(rates(tokens, [""] * len(voices)))
     texts = {Path("rates.csv"): text("speaker", overall + list(rates(tokens, voices)))}
     for name, values in groups.items():
-        plain = "".join(x if x.isalnum() or x in " -_" else quote(x, safe="") for x in name[:60])
+        plain = "".join(x if x.isalnum() or x in " -_" else quote(x, safe="") for x in name)
+        if len(plain.encode()) > LONGEST_NAME:
+            plain = f"{plain[: LONGEST_NAME // 4]}_{zlib.crc32(name.encode()):08x}"
         texts[Path(f"rates_by_{plain}.csv")] = text(name, list(rates(tokens, values, True)))
     return texts, overall
 

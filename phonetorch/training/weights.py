@@ -9,7 +9,7 @@ from phonetorch.decoding.lattices import Weights
 from phonetorch.features.store import FeatureStore
 from phonetorch.recognizers import Recognizer
 from phonetorch.recognizers.hypotheses import Vocabulary
-from phonetorch.recognizers.tokens import Counting, edits, lowered, with_pauses, words_of
+from phonetorch.recognizers.tokens import Counting, edits, in_turns, lowered, with_pauses, words_of
 
 # Coarse steps, since finer ones would fit the chance errors of a few speakers.
 STEPS = {"bonus": 1.0, "ngram": 0.5, "neighbours": 0.25, "boundaries": 0.5, "rescorer": 0.25}
@@ -34,7 +34,7 @@ def choose_weights(
         results: dict[int, list[Segment]] = {i: [] for i in numbers}
         for own, said in zip(heard, recognizer.said_in(heard, weights, vocabulary), strict=True):
             results[own.stretch.recording] += said[0 if vocabulary else 1]
-        return results
+        return {i: in_turns(own, scripts[i]) for i, own in results.items()}
 
     @cache
     def phone_errors(weights: Weights) -> int:

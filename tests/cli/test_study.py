@@ -124,6 +124,7 @@ def test_measurements_with_gaps_serve_as_features(command, refusal, tiny, tmp_pa
     assert lost["Tilt" if features == "none" else "the sound"] > 0.5
 
     command("predict", "run", table, "--out", "out")
+    assert min(float(row["noise"]) for row in rows("out/predictions.csv")) < 0
     utterance = phonetorch.read_corpus(table).utterances[0]
     labels = phonetorch.load("run").predict(utterance.audio, utterance.segments)
     assert labels == [row["predicted"] for row in rows("out/predictions.csv")][: len(labels)]
@@ -140,7 +141,16 @@ def test_measurements_are_refused_where_no_model_would_hear_them(refusal):
 
 def test_formants_are_exported_in_hertz_at_points_with_lobanovs_scores(command, tiny):
     command(
-        "export", tiny, "--features", "formants", "--points", "25,50", "--lobanov", "--out", "out"
+        "export",
+        tiny,
+        "--features",
+        "formants",
+        "--points",
+        "25,50",
+        "--lobanov",
+        "--out",
+        "out",
+        "features.normalize=speaker",
     )
     table, frames = rows("out/points.csv"), rows("out/frames.csv")
     opened = [float(x["f1_50"]) for x in table if x["label"] == "aa"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
 from phonetorch.evaluation.coding import worth_coding
@@ -92,3 +92,12 @@ def test_the_auc_is_scikit_learns_also_with_ties():
     tokens, y = study(0)
     scores = tokens.probabilities[:, 1].round(1)
     assert area_under_roc(scores, y == 1) == pytest.approx(roc_auc_score(y, scores))
+
+
+def test_a_class_too_rare_for_an_interval_does_not_spoil_the_others():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, SIZE, p=[0.7, 0.295, 0.005])
+    p, nobody = softmax(np.eye(3)[y] + rng.normal(size=(SIZE, 3)), 1), np.zeros(SIZE, bool)
+    tokens = Tokens(p, np.where(np.arange(SIZE) < 400, y, UNCODED), 0 * y, nobody, nobody)
+    common, _, rare = rates(tokens, [""] * SIZE)
+    assert common.low <= np.mean(y == 0) <= common.high and rare.note and rare.rate < 0.02

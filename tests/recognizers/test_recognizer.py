@@ -18,6 +18,7 @@ from phonetorch import InputError, artifact, read_corpus
 from phonetorch.cli import main
 from phonetorch.data.audio import chunks
 from phonetorch.data.records import Segment, Utterance
+from phonetorch.data.scripts import Turn, phone_script
 from phonetorch.evaluation import error_rates
 from phonetorch.features.degrading import copied
 from phonetorch.models.frames import FrameHMM, FrameMLP
@@ -296,3 +297,16 @@ def test_english_recognises_and_aligns_new_speakers(command, corpora):
         for line in u.audio.with_suffix(".wrd").read_text().splitlines()
     ]
     assert np.median(np.abs(np.array([word.start for word in words]) - starts)) < 0.025
+
+
+def test_a_long_silence_spoils_no_recording(run, monkeypatch):
+    monkeypatch.setattr(chunks, "SHORTEST", 4)
+    monkeypatch.setattr(chunks, "LONGEST", 5)
+    wave = np.r_[say(SAID, 58)[0], np.zeros(16000 * 20)]
+    assert phonetorch.load(run).recognize(wave, sample_rate=16000).phones
+
+
+def test_another_speakers_turn_is_no_pause_of_this_one():
+    mine = Utterance(Path("a.wav"), "anna", (Segment(1, 2, "a"), Segment(2, 3, "b")), duration=10)
+    [turn] = phone_script(mine, [Turn(0.5, 2.5, [])])
+    assert turn[:2] == (0.5, 3) and len(turn.words) == 2
