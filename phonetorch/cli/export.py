@@ -63,7 +63,7 @@ def run(options: Namespace) -> None:
     percents = _percents(options.points or USUAL_PERCENTS * isinstance(features, Formants))
     if options.lobanov and not (isinstance(features, Formants) and corpus.speakers_known):
         raise InputError("--lobanov needs --features formants, and to know who speaks.")
-    print(f"Exporting {features} with {pooling}")
+    print(f"Exporting {features.describe()['name']} at {features.sample_rate} Hz with {pooling}")
 
     speech, deltas = SegmentView.of(corpus.utterances), features.deltas or 0
     vectors = speech.vectors(features, deltas, pooling).cpu().numpy()

@@ -68,7 +68,9 @@ def run(options: Namespace) -> None:
     columns |= {"trained_on": own.trained_on.tolist(), "coded": (~own.uncoded).tolist()}
     columns["duration"] = [round(s.end - s.start, 6) for _, s in corpus.rows]
     voices = [u.speaker or os.path.relpath(u.audio, corpus.folder) for u, _ in corpus.rows]
-    texts, overall = tables.rate_tables(unheard, classes, voices, groups)
+    overall, found = tables.all_rates(unheard, voices, groups)
+    texts = tables.rate_tables(overall, found, classes)
+    plotted = tables.plots(found, classes) if 0 < own.uncoded.sum() < len(codes) else {}
     texts = {Path("predictions.csv"): tables.table(columns, described)} | texts
     tiers = {PREDICTED: labels}
     if options.to_code:
@@ -82,9 +84,10 @@ def run(options: Namespace) -> None:
 
     out, root = absolute(options.out), _label_root(corpus, data)
     files = annotated_files(corpus.utterances, tiers, root, Options(**reading), options.eaf)
-    write_new(out, files | texts)
+    write_new(out, files | texts | plotted)
     _conclude(own, skipped, tables.summary(overall, classes))
     kinds = Counter("ELAN file" if name.suffix == ".eaf" else "TextGrid" for name in files)
+    kinds += Counter("plot" for name in plotted if name.suffix == ".svg")
     written = [*map(str, texts), *(counted(count, kind) for kind, count in kinds.items())]
     print(f"Wrote {', '.join(written[:-1])} and {written[-1]} to {out}")
 
@@ -171,6 +174,8 @@ def _settings(options: Namespace, classifier: Classifier) -> dict[str, Any]:
             *(() if given.keys() & naming else naming),
         )
         settings |= {name: own[name] for name in same if name in own}
+        if os.path.exists(own.get("annotations") or "") and "label_folder" not in given:
+            settings["annotations"] = own["annotations"]
     flags = {
         "tier": options.tier and parse("data.tier", options.tier),
         "blank": "?" * options.blank,

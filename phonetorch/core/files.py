@@ -54,14 +54,15 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
-def write_new(folder: Path, texts: Mapping[Path, str]) -> None:
+def write_new(folder: Path, texts: Mapping[Path, str | bytes]) -> None:
     """Write all of these files or, if one would replace other content, none."""
-    for name, text in texts.items():
-        path = folder / name
-        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == text.encode()):
+    contents = {folder / name: x.encode() if isinstance(x, str) else x for name, x in texts.items()}
+    for path, content in contents.items():
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
             raise InputError(f"{path} would be overwritten. Choose another --out folder.")
-    for name, text in texts.items():
-        write_text(folder / name, text)
+    for path, content in contents.items():
+        with atomic(path) as scratch:
+            scratch.write_bytes(content)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from phonetorch.data.records import Utterance
 from phonetorch.data.trees import phonetic_order
 from phonetorch.evaluation.intervals import speaker_interval
-from phonetorch.evaluation.metrics import MOST_GROUPS, by_group
+from phonetorch.evaluation.metrics import by_group, is_grouping
 from phonetorch.recognizers import Alignment
 from phonetorch.recognizers.corrections import Boundary, compare
 
@@ -57,8 +57,6 @@ def measure(scored: Scored) -> dict[str, Any]:
         "classes": {label: phones[label] for label in phonetic_order(phones)},
         "speakers": speakers,
         "groups": {
-            name: by_group(values, right)
-            for name, values in columns.items()
-            if 1 < len(set(values)) <= MOST_GROUPS
+            name: by_group(values, right) for name, values in columns.items() if is_grouping(values)
         },
     }

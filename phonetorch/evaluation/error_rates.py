@@ -10,7 +10,7 @@ from phonetorch.data.records import Utterance
 from phonetorch.data.trees import phonetic_order
 from phonetorch.evaluation.boundary_errors import TOLERANCE
 from phonetorch.evaluation.intervals import speaker_interval
-from phonetorch.evaluation.metrics import MOST_GROUPS, by_group
+from phonetorch.evaluation.metrics import by_group, is_grouping
 from phonetorch.recognizers.tokens import PAUSE_TOKEN, Edit
 
 # Stands in a confusion matrix for the missing side of an insertion or a deletion.
@@ -52,7 +52,7 @@ def measure(phones: Compared, words: Compared, timed: Sequence[Edit]) -> dict[st
         "groups": {
             name: _by_group(values, phones)
             for name, values in columns.items()
-            if 1 < len(set(values)) <= MOST_GROUPS
+            if is_grouping(values)
         },
         "confusion": _confusion([edit for _, edit in phones]),
     }

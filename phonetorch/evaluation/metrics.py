@@ -1,5 +1,7 @@
 """The figures in metrics.json."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from phonetorch.data.trees import phonetic_order
 from phonetorch.evaluation.intervals import speaker_interval
 from phonetorch.evaluation.predictions import Predictions
 
-MOST_GROUPS = 60
+MOST_GROUPS, DECIMAL = 60, re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
 CALIBRATION_BINS = 15
 
 
@@ -50,7 +52,7 @@ def measure(predictions: Predictions) -> dict[str, Any]:
         "groups": {
             name: by_group(values, p.right)
             for name, values in columns.items()
-            if 1 < len(set(values)) <= MOST_GROUPS
+            if is_grouping(values)
         },
         "confusion": {"labels": labels, "counts": counts.tolist()},
     }
@@ -63,6 +65,12 @@ def measure(predictions: Predictions) -> dict[str, Any]:
         rates = [float(np.nanmean(level)) for level in p.levels.T if not np.isnan(level).all()]
         metrics |= {"levels": rates, "mean_of_levels": float(np.mean(rates)) if rates else None}
     return metrics
+
+
+def is_grouping(values: Sequence[str]) -> bool:
+    """Whether a column has few values, none of which looks like a measurement."""
+    distinct = set(values)
+    return 1 < len(distinct) <= MOST_GROUPS and not any(map(DECIMAL.fullmatch, distinct))
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:

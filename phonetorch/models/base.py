@@ -93,7 +93,8 @@ class Model(Stage):
 
     def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
         """Fit the calibration to unheard rows of classes `y`, and return them calibrated."""
-        return self.calibration.estimate(scores, y, trained, self.balance)
+        # Of two classes, users set thresholds on the probability, so that alone gives the label.
+        return self.calibration.estimate(scores, y, trained, self.balance, self.classes == 2)
 
     def admit(self, rows: int) -> None:
         """Refuse a training set that is too large. This is asked before any audio is decoded."""

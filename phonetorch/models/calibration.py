@@ -102,7 +102,9 @@ class Calibration(Resizable):
         found = _fisher_scoring(shaped, target, start, (1e-3, 4, PRIOR_STRENGTH))
         self.theta[:2], self.bias = found[:2], found[2] * log_prior
         logits, winners = self._logits(logs), self.winners(scores)
-        self._fit_confidence(logits, winners, target)
+        # With two classes that step has nothing to add, and would pile rows up at a half.
+        if not (relabel and scores.shape[1] == 2):
+            self._fit_confidence(logits, winners, target)
         self._fit_biases(scores, logs, target, weights)
         return self(scores)
 

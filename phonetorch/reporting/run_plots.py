@@ -1,13 +1,14 @@
-"""The plots of one run's report."""
+"""The plots of one run's report, and of rates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.patches import Ellipse
 
 from phonetorch.evaluation.metrics import detections
-from phonetorch.reporting.figures import COLOURS, annotate, plot, short, styled
+from phonetorch.evaluation.rates import Rate
+from phonetorch.reporting.figures import COLOURS, MARKERS, annotate, plot, short, styled
 
 SQUARE, MOST_LABELS, BINS, CURVE_POINTS = (3.7, 3.5), 80, 10, 400
 DIAGONAL: Any = {"color": "#999999", "linestyle": "--", "linewidth": 0.8}
@@ -87,7 +88,7 @@ def vowels(formants: np.ndarray, labels: list[str]) -> Any:
     centres: list[Any] = []
     for number, label in enumerate(sorted(set(labels))):
         own, colour = points[names == label], COLOURS[number % len(COLOURS)]
-        axes.plot(*own.T, ".", color=colour, alpha=0.4, ms=4, mew=0)
+        axes.plot(*own.T, ".", color=colour, alpha=0.55, ms=5, mew=0)
         centres.append((short(label), *np.median(own, axis=0)))
         if len(own) >= 5:
             sizes, directions = np.linalg.eigh(np.cov(own.T))
@@ -101,4 +102,45 @@ def vowels(formants: np.ndarray, labels: list[str]) -> Any:
     axes.yaxis.set_inverted(True)
     backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
     annotate(axes, centres, 11, 0, weight="bold", bbox=backing)
+    return axes.figure
+
+
+@styled()
+def rate_plot(rates: Sequence[Rate], classes: Sequence[str], column: str) -> Any:
+    """A row for each group, and a mark for each class but the commonest. One without an interval
+    is hollow."""
+    table = np.array([[x.rate, x.low, x.high] for x in rates], float).reshape(-1, len(classes), 3)
+    shown = np.argsort(
+        [-sum(x.rate * x.tokens for x in rates[i :: len(classes)]) for i in range(len(classes))]
+    )[1:]
+    order = table[:, shown[0], 0].argsort(kind="stable")
+    names = [short(rates[i * len(classes)].group or "(none)", 20) for i in order]
+    height, left = 0.9 + len(names) * (0.08 + 0.1 * len(shown)), 0.5 + 0.08 * max(map(len, names))
+    axes = plot(left + 3.6, height + 0.3 * (len(shown) > 1), left, 0.5 + 0.3 * (len(shown) > 1))
+    for i, number in enumerate(shown):
+        rate, low, high = 100 * table[order, number].T
+        rows = np.arange(len(names)) + 0.7 * ((i + 0.5) / len(shown) - 0.5)
+        style: Any = {
+            "color": COLOURS[i],
+            "marker": MARKERS[i],
+            "linestyle": "",
+            "ms": 4.5,
+            "clip_on": False,
+        }
+        axes.hlines(rows, low, high, COLOURS[i], linewidth=1)
+        axes.plot(
+            rate[~np.isnan(low)], rows[~np.isnan(low)], label=f" {short(classes[number])}", **style
+        )
+        axes.plot(rate[np.isnan(low)], rows[np.isnan(low)], mfc="white", **style)
+    axes.set_yticks(range(len(names)), names)
+    what = short(classes[shown[0]]) if len(shown) == 1 else "Rate"
+    axes.set(
+        xlabel=f"{what}, % with 95% interval",
+        ylabel=short(column, 24),
+        ylim=(-0.7, len(names) - 0.3),
+    )
+    axes.set_xlim(left=0)
+    axes.grid(axis="x")
+    if len(shown) > 1:
+        axes.figure.legend(loc="lower center", ncols=len(shown), handletextpad=0, columnspacing=0.8)
     return axes.figure

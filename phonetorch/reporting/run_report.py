@@ -117,6 +117,8 @@ def _of_predictions(metrics: dict[str, Any], rows: list[dict]) -> tuple[list[Plo
     if "auc" not in metrics:
         return drawn, []
     rare = min(metrics["classes"], key=lambda label: metrics["classes"][label]["segments"])
+    # Rounding must not take a label across a half.
+    confidence = confidence.clip(min=0.50001)
     scores = np.where([row["predicted"] == rare for row in rows], confidence, 1 - confidence)
     positive = np.array([row["label"] == rare for row in rows])
     (roc, found), remark = (

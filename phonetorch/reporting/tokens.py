@@ -10,12 +10,12 @@ from phonetorch.core.errors import InputError, alternatives, printable
 from phonetorch.core.files import csv_text
 from phonetorch.data.formats.tiers import PAUSE
 from phonetorch.data.records import Corpus, Utterance
-from phonetorch.evaluation.metrics import MOST_GROUPS
+from phonetorch.evaluation.metrics import is_grouping
 from phonetorch.evaluation.rates import Rate, Tokens, rates
 from phonetorch.reporting.summary import percent
 
 CONTEXT = ("word", "previous", "next")
-MOST_CHOSEN_GROUPS, MOST_SHOWN = 1000, 6
+MOST_CHOSEN_GROUPS, MOST_PLOTTED, MOST_SHOWN = 1000, 150, 6
 LONGEST_NAME = 200
 
 Columns = dict[str, list]
@@ -70,28 +70,50 @@ def groupings(described: Columns, metadata: Sequence[str], chosen: Sequence[str]
             raise InputError(f'--by: there is no column "{name}". {alternatives(name, described)}')
         if len(set(described[name])) > MOST_CHOSEN_GROUPS:
             raise InputError(f"--by: {name} has over {MOST_CHOSEN_GROUPS:,} values. Group them.")
-    few = [name for name in metadata if 1 < len(set(described[name])) <= MOST_GROUPS]
+    few = [name for name in metadata if name != "speaker" and is_grouping(described[name])]
     return {name: described[name] for name in (*few, *chosen)}
 
 
+def all_rates(
+    tokens: Tokens, voices: list[str], groups: Columns
+) -> tuple[list[Rate], dict[str, list[Rate]]]:
+    """Those over everyone, and those by each column."""
+    found = {name: list(rates(tokens, values, True)) for name, values in groups.items()}
+    return list(rates(tokens, [""] * len(voices))), {"speaker": list(rates(tokens, voices))} | found
+
+
 def rate_tables(
-    tokens: Tokens, classes: Sequence[str], voices: list[str], groups: Columns
-) -> tuple[dict[Path, str], list[Rate]]:
-    """The text of each file, and the rates over everyone."""
+    overall: list[Rate], found: dict[str, list[Rate]], classes: Sequence[str]
+) -> dict[Path, str]:
+    texts = {}
+    for column, own in found.items():
+        header = list(with_metadata(dict.fromkeys(("class", *Rate._fields[2:]), ()), {column: ()}))
+        rows = ([x.group, classes[x.number], *x[2:]] for x in overall * (column == "speaker") + own)
+        texts[_file(column, "csv")] = csv_text([header[-1], *header[:-1]], rows)
+    return texts
 
-    def text(column: str, found: list[Rate]) -> str:
-        header = [column, "class", *Rate._fields[2:]]
-        header[0] = f"given_{column}" if column in header[1:] else column
-        return csv_text(header, ([x.group, classes[x.number], *x[2:]] for x in found))
 
-    overall = list(rates(tokens, [""] * len(voices)))
-    texts = {Path("rates.csv"): text("speaker", overall + list(rates(tokens, voices)))}
-    for name, values in groups.items():
-        plain = "".join(x if x.isalnum() or x in " -_" else quote(x, safe="") for x in name)
-        if len(plain.encode()) > LONGEST_NAME:
-            plain = f"{plain[: LONGEST_NAME // 4]}_{zlib.crc32(name.encode()):08x}"
-        texts[Path(f"rates_by_{plain}.csv")] = text(name, list(rates(tokens, values, True)))
-    return texts, overall
+def plots(found: dict[str, list[Rate]], classes: Sequence[str]) -> dict[Path, bytes]:
+    """For each table that has intervals, and neither many classes nor many rows."""
+    from phonetorch.reporting.figures import saved
+    from phonetorch.reporting.run_plots import rate_plot
+
+    figures = {
+        column: rate_plot(own, classes, column)
+        for column, own in found.items()
+        if len(classes) <= MOST_SHOWN and len(own) <= MOST_PLOTTED * len(classes)
+        if not all(x.note for x in own)
+    }
+    return {
+        _file(name, kind): saved(x, kind) for name, x in figures.items() for kind in ("svg", "pdf")
+    }
+
+
+def _file(column: str, suffix: str) -> Path:
+    plain = "".join(x if x.isalnum() or x in " -_" else quote(x, safe="") for x in column)
+    if len(plain.encode()) > LONGEST_NAME:
+        plain = f"{plain[: LONGEST_NAME // 4]}_{zlib.crc32(column.encode()):08x}"
+    return Path(f"rates.{suffix}" if column == "speaker" else f"rates_by_{plain}.{suffix}")
 
 
 def summary(overall: list[Rate], classes: Sequence[str]) -> list[str]:

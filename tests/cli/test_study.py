@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,6 +42,7 @@ def test_rates_cover_the_truth_also_in_a_moved_corpus(command, truth, tmp_path):
             <= float(row["high"])
         )
     assert [row["age"] for row in rows("out/rates_by_age.csv")] == ["old", "old", "young", "young"]
+    assert ">young<" in (tmp_path / "out/rates_by_age.svg").read_text()
 
 
 def test_without_the_folds_models_there_is_no_interval(command, truth):
@@ -69,9 +71,11 @@ def test_the_list_to_code_is_a_table_and_a_tier_and_its_copy_trains_again(comman
     assert [(row["rank"], row["label"]) for row in listed] == [(str(n + 1), "?") for n in range(10)]
     tier = openTextgrid(f"out/{listed[0]['speaker']}/take.TextGrid", False).getTier("to code")
     assert (float(listed[0]["start"]), float(listed[0]["end"]), "1") in map(tuple, tier.entries)
-    assert "48 segments" in command(
-        "train", "data.root=talk", "data.annotations=out", "data.tier=code", "model=gmm"
-    )
+    grid = Path(f"out/{listed[0]['speaker']}/take.TextGrid")
+    write(grid, grid.read_text().replace('"?"', '"au"', 1))
+    train = "train", "data.root=talk", "data.annotations=out", "data.tier=code", "model=gmm"
+    assert 'Only one token is labelled "au"' in command(*train, "hydra.run.dir=more")
+    assert "with 49 tokens coded" in command("predict", "more", "talk", "--out", "again")
 
 
 def test_a_threshold_moves_labels_and_no_rate(command, refusal, truth):

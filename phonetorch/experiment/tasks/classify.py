@@ -1,8 +1,9 @@
 """`task=classify`: labelling segments whose boundaries are given."""
 
 import json
+import logging
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from phonetorch import artifact
 from phonetorch.classifiers import Classifier, Hierarchy
 from phonetorch.classifiers.checks import check_band
 from phonetorch.core import registry
-from phonetorch.core.errors import InputError, listing
+from phonetorch.core.errors import InputError, listing, printable
 from phonetorch.core.files import write_json
 from phonetorch.core.stage import Stage
 from phonetorch.data import trees
@@ -38,7 +39,9 @@ from phonetorch.reporting.tensorboard import write_summary
 from phonetorch.training.classifiers import admit, fit_fold, remember, usual_band
 from phonetorch.training.fitter import Fitter, warm_up
 
-EMBEDDED_POINTS, MOST_CODED = 600, 5000
+EMBEDDED_POINTS, MOST_CODED, FEW_CLASSES = 600, 5000, 10
+
+log = logging.getLogger("phonetorch")
 
 
 class Classify:
@@ -78,6 +81,13 @@ class Classify:
 
     def admit(self, dataset: Dataset) -> None:
         admit(self.design, dataset.labelled, dataset.most_trained_on)
+        counts = Counter(dataset.labelled.labels)
+        for u, s in (
+            dataset.labelled.rows if len(counts) <= FEW_CLASSES < counts.total() / 5 else ()
+        ):
+            if counts[s.label] == 1:
+                place = printable(f'"{s.label}", in {u.short_name} at {s.start:g} s')
+                log.info("  Only one token is labelled %s. A slip?", place)
 
     def settle(self, dataset: Dataset) -> dict[str, Any]:
         rate = self.config.sample_rate or dataset.corpus.default_rate

@@ -75,7 +75,9 @@ class TDNN(Convolutional):
     def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
         """It fits its rows so well as to absorb much of the priors that `balance` adds. So the
         biases then have a say in its labels."""
-        return self.calibration.estimate(scores, y, trained, self.balance, relabel=self.balance)
+        return self.calibration.estimate(
+            scores, y, trained, self.balance, relabel=self.balance or self.classes == 2
+        )
 
     def planned_epochs(self, rows: int) -> int:
         scaled = round(USUAL_EPOCHS * (USUAL_ROWS / rows) ** (1 / 3))
