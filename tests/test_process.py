@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SCRIPT = """
 import gc, logging, os, random, signal, sys, threading, warnings
 import numpy as np, torch
@@ -56,3 +58,16 @@ def test_nothing_global_changes(tiny, tmp_path):
     arguments = [sys.executable, "-c", SCRIPT, tiny]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("quota", "threads"), [("50000 100000", "1"), ("max 100000", "None")])
+def test_the_command_keeps_to_a_containers_quota(tmp_path, monkeypatch, quota, threads):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    code = (
+        "import os, pathlib; from phonetorch import cli; os.cpu_count = lambda: 8;"
+        "cli.CPU_QUOTA = pathlib.Path('cpu.max'); cli._tune_process();"
+        "print(os.environ.get('OMP_NUM_THREADS'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.strip() == threads

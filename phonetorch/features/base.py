@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from phonetorch.core.errors import InputError
 from phonetorch.core.settings import Rate
@@ -90,7 +91,7 @@ class FrontEnd(Stage):
                 f"Expected (batch, samples), got {tuple(waveforms.shape)}: transpose it."
             )
         rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
-        values, lengths = self.stream([row] for row in rows)
+        values, lengths = self._of_rows(rows)
         if self.adapts:
             with exact_float32():
                 values = self.adapted(values, lengths, torch.repeat_interleave(lengths))
@@ -98,6 +99,15 @@ class FrontEnd(Stage):
             values = less_recording_means(values, lengths)
         values = with_deltas(values, lengths, self.deltas or 0)
         return values.view(*waveforms.shape[:-1], -1, values.shape[1])
+
+    def _of_rows(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """What `stream` gives. For one short recording, its threads cost more than they save."""
+        count, plain = 1 + rows.shape[1] // self.step, type(self).stream is FrontEnd.stream
+        if not (plain and len(rows) == 1 and count <= budget(rows.device).front_end_frames):
+            return self.stream([row] for row in rows)
+        with exact_float32():
+            values = self.analyse(pad(rows[0], self.reach))
+        return values, torch.full((1,), count, device=rows.device)
 
     def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
         """Static frames of all recordings, packed, and each recording's number of frames.
