@@ -34,6 +34,20 @@ def quick_runs(request, monkeypatch):
         monkeypatch.setattr(run_report, "report_run", lambda folder: folder / "report.html")
 
 
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Triton 3.9's interpreter spreads a comparison of scalars as integers, and then refuses that
+    as a mask."""
+    from triton.runtime.interpreter import InterpreterBuilder
+
+    def splat(self, kind, value, plain=InterpreterBuilder.create_splat):
+        spread = plain(self, kind, value)
+        spread.data = spread.data.astype(bool) if value.data.dtype == bool else spread.data
+        return spread
+
+    monkeypatch.setattr(InterpreterBuilder, "create_splat", splat)
+
+
 @pytest.fixture(scope="session")
 def corpora():
     if not os.environ.get("PHONETORCH_CORPORA"):

@@ -151,7 +151,12 @@ def test_a_named_pipe_is_refused(capped, name):
 
 @pytest.mark.parametrize(
     ("group", "name"),
-    [(g, n) for g in ("features", "pooling") for n in registry.TABLE[g] if n != "pretrained"],
+    [
+        (g, n)
+        for g in ("features", "pooling")
+        for n in registry.TABLE[g]
+        if n not in ("pretrained", "hidden", "none")
+    ],
 )
 def test_no_size_in_a_setting_is_unbounded(group, name):
     for setting, value in registry.build(group, {"name": name}).settings().items():

@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe of the model inside the package: for hours of speech, and a GPU.
+# The recipe of the model inside the package, for hours of speech.
 defaults:
   - best_recognizer
   - _self_
@@ -7,8 +7,9 @@ defaults:
 model:
   width: 192
   layers: 8
-  epochs: 160
-  batch_size: 64
-  finetune: 0.4
+  epochs: 44
+  batch_size: 32
+  dropout: 0.05
+  warp: 0.12
 recognizer:
-  copies: 12
+  copies: 8

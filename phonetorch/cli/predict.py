@@ -26,7 +26,7 @@ from phonetorch.data.records import Corpus
 from phonetorch.data.spelling import spelled
 from phonetorch.data.text import canonical
 from phonetorch.evaluation import coding
-from phonetorch.evaluation.rates import UNCODED, Tokens
+from phonetorch.evaluation.coding import UNCODED, Tokens
 from phonetorch.experiment import data as data_settings
 from phonetorch.experiment.overrides import parse, typed_settings
 from phonetorch.reporting import tokens as tables

@@ -110,10 +110,15 @@ class Results:
     def _publish(self, draft: Path, keep_earlier: bool) -> None:
         files = (path for path in _files(draft) if not path.name.startswith(SCRATCH_PREFIX))
         new = {path.relative_to(draft).as_posix(): digest(path) for path in files}
+        names = self.names() | new.keys()
         if self.kind == "run":
+            # The page goes where its run goes.
             page = Results(self.folder, "page")
-            page.vacate(page.names())
-        self.vacate(self.names() | new.keys(), keep_earlier)
+            names |= page.names() if keep_earlier else set()
+            page.vacate(() if keep_earlier else page.names())
+        self.vacate(names, keep_earlier)
+        if self.kind == "run":
+            page._private("files.json").unlink(missing_ok=True)
         write_json(self._private("files.json"), new)
         for name in sorted(new, key=MARKER.__eq__):
             _move(draft / name, self.folder / name)
@@ -131,7 +136,8 @@ class Results:
                 shelf = shelf or self._new_shelf()
                 _move(path, shelf / name)
                 moved.append(name)
-        for emptied in sorted(_parents(self.ledger().keys() & wanted), reverse=True):
+        ours = self.ledger().keys() | Results(self.folder, "page").ledger().keys()
+        for emptied in sorted(_parents(ours & wanted), reverse=True):
             with suppress(OSError):
                 (self.folder / emptied).rmdir()
         if MARKER in moved:

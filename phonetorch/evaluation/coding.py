@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,7 +12,35 @@ from phonetorch.classifiers import Classifier, SegmentView
 from phonetorch.classifiers.provenance import reading_of
 from phonetorch.data.labels import label_mapper
 from phonetorch.data.records import Utterance, numbered
-from phonetorch.evaluation.rates import Tokens
+
+UNCODED = -1
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Arrays with an entry for each token.
+
+    Attributes:
+        probabilities: Shape (tokens, classes).
+        codes: The number of the class that a person gave, or `UNCODED`.
+        trained_on: Whether the model that gave its probabilities had learnt from the token.
+        familiar: Whether that model had learnt from its speaker, as it had from no check's.
+    """
+
+    probabilities: np.ndarray
+    codes: np.ndarray
+    speakers: np.ndarray
+    trained_on: np.ndarray
+    familiar: np.ndarray
+
+    @cached_property
+    def uncoded(self) -> np.ndarray:
+        return self.codes == UNCODED
+
+    @cached_property
+    def checks(self) -> np.ndarray:
+        """The coded tokens that show how the model errs."""
+        return ~self.uncoded & ~self.trained_on
 
 
 def trained_on(classifier: Classifier, utterances: Sequence[Utterance]) -> np.ndarray:

@@ -10,8 +10,9 @@ from phonetorch.core.errors import InputError, alternatives, printable
 from phonetorch.core.files import csv_text
 from phonetorch.data.formats.tiers import PAUSE
 from phonetorch.data.records import Corpus, Utterance
+from phonetorch.evaluation.coding import Tokens
 from phonetorch.evaluation.metrics import is_grouping
-from phonetorch.evaluation.rates import Rate, Tokens, rates
+from phonetorch.evaluation.rates import Rate, rates
 from phonetorch.reporting.summary import percent
 
 CONTEXT = ("word", "previous", "next")

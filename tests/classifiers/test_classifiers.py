@@ -33,11 +33,16 @@ QUICK = {
     "klda": {"landmarks": 30},
 }
 GROUPS = [*registry.STAGES, "classifier"]
+# These two front ends need a run or a table, and have tests of their own.
+CHOICES = [
+    [x for x in registry.TABLE[g] if (g, x) not in {("features", "hidden"), ("features", "none")}]
+    for g in GROUPS
+]
 
 
 def every_pair_of_choices():
     """Few combinations, in which each two choices from different groups still meet."""
-    combinations = list(itertools.product(*(registry.TABLE[group] for group in GROUPS)))
+    combinations = list(itertools.product(*CHOICES))
     pairs = {c: set(itertools.combinations(zip(GROUPS, c, strict=True), 2)) for c in combinations}
     missing = set().union(*pairs.values())
     while missing:
@@ -47,7 +52,7 @@ def every_pair_of_choices():
 
 def pytest_generate_tests(metafunc):
     if "combination" in metafunc.fixturenames:
-        everything = itertools.product(*(registry.TABLE[group] for group in GROUPS))
+        everything = itertools.product(*CHOICES)
         chosen = (
             everything
             if metafunc.config.getoption("every_combination")
@@ -89,9 +94,7 @@ def test_every_combination_fits_saves_and_loads(
     )
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in registry.TABLE["features"] if name != "pretrained"]
-)
+@pytest.mark.parametrize("name", [name for name in CHOICES[0] if name != "pretrained"])
 def test_a_whole_classifier_creates_no_tensor_on_the_default_device(corpus, unseen, name):
     settings = {"name": name, "deltas": 1, "normalize": "speaker"}
     kind = Hierarchy if name == "mfcc" else Committee if name == "lpcc" else Pipeline

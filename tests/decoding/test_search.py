@@ -90,6 +90,7 @@ def on(device, graphs, *tensors, **settings):
 def loop(request, device):
     if request.param == "triton":
         pytest.importorskip("triton")
+        request.getfixturevalue("interpreted")
         if torch.cuda.is_available() and device.type == "cpu":
             pytest.skip("Triton's interpreter is off")
     return request.param == "triton"

@@ -4,9 +4,9 @@ from scipy import stats
 from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
-from phonetorch.evaluation.coding import worth_coding
+from phonetorch.evaluation.coding import UNCODED, Tokens, worth_coding
 from phonetorch.evaluation.metrics import area_under_roc
-from phonetorch.evaluation.rates import UNCODED, Tokens, rates
+from phonetorch.evaluation.rates import rates
 
 SIZE = 2000
 
@@ -100,4 +100,9 @@ def test_a_class_too_rare_for_an_interval_does_not_spoil_the_others():
     p, nobody = softmax(np.eye(3)[y] + rng.normal(size=(SIZE, 3)), 1), np.zeros(SIZE, bool)
     tokens = Tokens(p, np.where(np.arange(SIZE) < 400, y, UNCODED), 0 * y, nobody, nobody)
     common, _, rare = rates(tokens, [""] * SIZE)
-    assert common.low <= np.mean(y == 0) <= common.high and rare.note and rare.rate < 0.02
+    assert (
+        abs(common.rate - np.mean(y == 0)) < 0.05
+        and not common.note
+        and rare.note
+        and rare.rate < 0.02
+    )

@@ -57,7 +57,14 @@ def test_whom_the_first_model_heard_counts_as_heard(command, first, tiny, other)
         "train", f"data.root={tiny}", f"features={first}", "model=svm", "data.folds=2"
     )
     assert "features has heard s0" in printed and "unseen" not in printed
-    command("train", f"data.root={other}", f"init={first}", "model.epochs=1", "hydra.run.dir=run")
+    command(
+        "train",
+        f"data.root={other}",
+        f"init={first}",
+        "model=tdnn",
+        "model.epochs=1",
+        "hydra.run.dir=run",
+    )
     assert "heard in training" in command("evaluate", "run=run", f"data.root={tiny}/train")
 
 

@@ -41,6 +41,7 @@ def loop(request, monkeypatch):
         return "cuda", 600
     from phonetorch.models.svm import smo_cuda
 
+    request.getfixturevalue("interpreted")
     monkeypatch.setattr(solver, "inner_loop", lambda device: smo_cuda.run)
     monkeypatch.setattr("phonetorch.models.svm.rows.LEAST_ROWS", 4)
     return "cpu", 27

@@ -83,7 +83,7 @@ class Classify:
         admit(self.design, dataset.labelled, dataset.most_trained_on)
         counts = Counter(dataset.labelled.labels)
         for u, s in (
-            dataset.labelled.rows if len(counts) <= FEW_CLASSES < counts.total() / 5 else ()
+            dataset.labelled.rows if len(counts) <= min(FEW_CLASSES, counts.total() / 10) else ()
         ):
             if counts[s.label] == 1:
                 place = printable(f'"{s.label}", in {u.short_name} at {s.start:g} s')
