@@ -2,7 +2,7 @@
 # The strongest recipe that needs nothing but your corpus.
 defaults:
   - override /features: logmel
-  - override /model: deep_tdnn
+  - override /model: tdnn
   - override /classifier: with_mlp
 
 features:

@@ -134,6 +134,9 @@ def _started(config: Config, saved: Any) -> tuple[Config, State]:
         SIZES if name == "tdnn" else {"hidden", "activation", "context"} & vars(part.model).keys()
     )
     model = config.model | {size: getattr(part.model, size) for size in sizes}
+    if name == "tdnn" and config.task == "classify":
+        # A trained trunk has heard much of the context already.
+        model = {"neighbours": 1} | model
     pooling = (
         part.pooling.describe() if name == "mlp" and saved.task == "classify" else config.pooling
     )

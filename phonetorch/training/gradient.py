@@ -20,9 +20,8 @@ from phonetorch.training.module import ModelModule
 
 # The shares of training over which the learning rate rises from 0, and falls to 0.
 WARM_UP, COOL_DOWN = 0.05, 0.7
-# Continuing from trained weights needs smaller steps than starting afresh, and so does starting
-# from another network's.
-FINETUNING_RATE, TRANSFER_RATE = 0.6, 0.5
+# Continuing from trained weights needs smaller steps than starting afresh.
+FINETUNING_RATE = 0.6
 # Callbacks that leave the layers as they are.
 ONLOOKERS = ShowProgress, Checkpoint, EarlyStopping
 
@@ -39,7 +38,7 @@ class GradientModule(ModelModule):
     model: Network
 
     def __init__(self, model: Network, examples: Examples, seed: int, finetuning: bool) -> None:
-        self.peak = FINETUNING_RATE**finetuning * TRANSFER_RATE**model.transferred
+        self.peak = FINETUNING_RATE if finetuning else 1.0
         super().__init__(model, Minibatches(examples, model, (seed, self.peak)))
         self.transform, self.finetuning = examples.transform, finetuning
         self.rows, self.tuning = len(examples.y), examples.validation is not None

@@ -110,7 +110,7 @@ def test_muon_steps_as_torchs_own():
     generator = torch.Generator().manual_seed(0)
     ours, theirs = (torch.nn.Parameter(torch.ones(24, 8)) for _ in range(2))
     optimizers = (
-        Muon([], [ours], 0.1, half=False, weight_decay=0.2),
+        Muon([{"params": [ours], "half": False}], 0.1, weight_decay=0.2),
         torch.optim.Muon([theirs], 0.1, 0.2, 0.9, ns_steps=4),
     )
     for _ in range(3):

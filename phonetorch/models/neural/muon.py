@@ -17,22 +17,17 @@ LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
 
 
 class Muon(torch.optim.AdamW):
-    """Muon for `matrices` and AdamW for the `rest`, as the one optimiser that Lightning steps.
+    """Muon for some groups and AdamW for the rest, as the one optimiser that Lightning steps.
 
-    Args:
-        half: Whether to orthogonalise in bfloat16.
-        settings: AdamW's. The weight decay holds for both.
+    Muon takes the groups that have the key `half`, which says whether to orthogonalise in
+    bfloat16. The weight decay holds for both.
     """
-
-    def __init__(
-        self, rest: list[Any], matrices: list[Any], matrix_lr: float, half: bool, **settings: Any
-    ) -> None:
-        groups: list[Any] = [{"params": rest}, {"params": matrices, "lr": matrix_lr, "half": half}]
-        super().__init__(groups, **settings)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
-        self._step_matrices(self.param_groups[1])
+        for group in self.param_groups:
+            if "half" in group:
+                self._step_matrices(group)
         super().step()
         return loss
 

@@ -21,8 +21,9 @@ LEAST_BATCH = 4
 LARGE_NETWORK = 100_000
 # Muon's learning rate, as a multiple of AdamW's.
 MUON_RATE = 10 / 3
-# After a start from another network, as a share of the usual epochs.
-TRANSFER_EPOCHS = 0.25
+# After a start from another network: the share of the usual epochs, and of the learning rate for
+# the weights that were taken over.
+TRANSFER_EPOCHS, TRANSFER_RATE = 0.16, 0.04
 # Dropout draws a byte for each unit.
 BYTE_VALUES = 256
 
@@ -119,15 +120,16 @@ class Network(Model):
 
     def optimizer(self, fused: bool, half: bool) -> torch.optim.Optimizer:
         """`fused` allows torch's fused kernel, and `half` allows arithmetic in bfloat16."""
-        settings: Any = {
-            "lr": self.learning_rate,
-            "weight_decay": self.weight_decay,
-            "fused": fused,
-        }
-        if not (matrices := self.matrices()):
-            return torch.optim.AdamW(self.parameters(), **settings)
-        rest = [p for p in self.parameters() if all(p is not matrix for matrix in matrices)]
-        return Muon(rest, matrices, MUON_RATE * self.learning_rate, half, **settings)
+        matrices, lent = set(self.matrices()), self.lendable() if self.transferred else {}
+        groups: dict[tuple[bool, bool], dict[str, Any]] = {}
+        for name, weights in self.named_parameters():
+            muon, old = weights in matrices, name in lent
+            rate = self.learning_rate * MUON_RATE**muon * TRANSFER_RATE**old
+            fresh = {"params": [], "lr": rate} | ({"half": half} if muon else {})
+            groups.setdefault((muon, old), fresh)["params"].append(weights)
+        kind = Muon if matrices else torch.optim.AdamW
+        ordered = [groups[key] for key in sorted(groups)]
+        return kind(ordered, self.learning_rate, weight_decay=self.weight_decay, fused=fused)
 
     def matrices(self) -> list[Tensor]:
         """The hidden weights for Muon, which trains them in fewer epochs. AdamW has the rest."""
