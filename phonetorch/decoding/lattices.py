@@ -60,7 +60,7 @@ class Lattice:
         """From the states' posteriors in a loop of phones, and the parts of `FrameScores`."""
         from phonetorch.decoding.lattices_cpu import candidates
 
-        found = np.array(candidates(states, occupancy))
+        found = candidates(states, occupancy)
         found = found[found[:, 1].argsort(kind="stable")]
         steps, frames = np.arange(NAMING_FRAMES)[:, None], np.arange(len(states))
         after = previous.take(frames + steps, 0, mode="clip").mean(0)

@@ -13,7 +13,7 @@ IMPOSSIBLE = -1e30
 
 
 @compiled
-def candidates(scores: Array, occupancy: Array) -> list[tuple[float, float, float, float]]:
+def candidates(scores: Array, occupancy: Array) -> Array:
     """Each one's first frame, stop, phone and score."""
     count, phones = len(scores), scores.shape[1] // STATES
     posteriors = occupancy.reshape(count, phones, STATES).sum(2)
@@ -43,7 +43,7 @@ def candidates(scores: Array, occupancy: Array) -> list[tuple[float, float, floa
                 early += scores[t, STATES * p]
                 if t > first + 1 and edge[t + 1] and occupancy[t, STATES * p + 2] > LEAST_POSTERIOR:
                     found.append((float(first), t + 1.0, float(p), late))
-    return found
+    return np.array(found)
 
 
 @compiled

@@ -115,8 +115,11 @@ def _backward(
         now[low + last.argmax()] = 1.0
     else:
         now[low:high] = last / last.sum()
+    before = np.zeros(len(loops))
     for t in range(len(windows) - 1, -1, -1):
         first, stop, place = windows[t - 1, 0], windows[t - 1, 1], windows[t - 1, 2]
+        for i in range(stop - first):
+            before[first + i] = alphas[place + i]
         for s in range(windows[t, 0], windows[t, 1]):
             share, now[s] = now[s], 0.0
             if share < NEGLIGIBLE:
@@ -126,20 +129,23 @@ def _backward(
             path[t] = s
             if not t:
                 continue
-            gain = bonus[t] if entering[s] else 1.0
-            stayed = alphas[place + s - first] * loops[s] if first <= s < stop else 0.0
-            fed, most, winner = stayed, stayed, s
-            for k in range(arc_offsets[s], arc_offsets[s + 1]):
-                if first <= sources[k] < stop:
-                    step = alphas[place + sources[k] - first] * weights[k] * gain
-                    fed += step
-                    most, winner = (step, sources[k]) if step > most else (most, winner)
+            gain, stayed = bonus[t] if entering[s] else 1.0, before[s] * loops[s]
+            own = range(np.uint64(arc_offsets[s]), np.uint64(arc_offsets[s + 1]))
             if best:
+                most, winner = stayed, s
+                for k in own:
+                    step = before[sources[k]] * weights[k] * gain
+                    most, winner = (step, sources[k]) if step > most else (most, winner)
                 earlier[winner] = 1.0
                 continue
+            reached = 0.0
+            for k in own:
+                reached += before[np.uint64(sources[k])] * weights[k]
+            fed = stayed + gain * reached
             earlier[s] += share * (stayed / fed)
-            for k in range(arc_offsets[s], arc_offsets[s + 1]):
-                if first <= sources[k] < stop:
-                    step = alphas[place + sources[k] - first] * weights[k] * gain
-                    earlier[sources[k]] += share * (step / fed)
+            rest = share * gain / fed
+            for k in own:
+                source = np.uint64(sources[k])
+                earlier[source] += rest * before[source] * weights[k]
+        before[first:stop] = 0.0
         now, earlier = earlier, now

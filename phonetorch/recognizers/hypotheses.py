@@ -1,7 +1,7 @@
 """From a frame model's scores to timed phones and words."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -48,10 +48,14 @@ class Hypotheses:
 
 
 def hypothesize(
-    stretches: Sequence[Stretch], scores: Sequence[FrameScores], loop: PhoneGraph, staying: Tensor
+    stretches: Sequence[Stretch], scores: Sequence[FrameScores], loop: Callable[[int], Graphs]
 ) -> list[Hypotheses]:
-    """Search a loop of phones, and make a lattice of the segments that are not unlikely."""
-    occupancies = _search(loop, scores, staying, best=False).occupancy.cpu().numpy()
+    """Search a loop of phones, and make a lattice of the segments that are not unlikely.
+
+    Args:
+        loop: Gives so many copies of the loop.
+    """
+    occupancies = _search(loop(len(scores)), scores, best=False).occupancy.cpu().numpy()
     results = []
     for stretch, own, occupancy in zip(stretches, scores, _parts(occupancies, scores), strict=True):
         lattice = Lattice.of(occupancy, *(part.contiguous().cpu().numpy() for part in own))
@@ -73,7 +77,8 @@ def best_words(
     spoken = [[[numbers[x] for x in phones] for phones in vocabulary[text]] for text in texts]
     graph = PhoneGraph.of_vocabulary(spoken, math.exp(SCALE * bonus) / len(texts))
     scores = [own.scores for own in heard]
-    paths = _parts(_search(graph, scores, staying, best=True).path.cpu().numpy(), scores)
+    graphs = Graphs.of([graph] * len(scores), staying.device).timed(staying)
+    paths = _parts(_search(graphs, scores, best=True).path.cpu().numpy(), scores)
     results = []
     for own, path in zip(heard, paths, strict=True):
         firsts = np.flatnonzero((path % STATES == 0) & (np.diff(path, prepend=-1) != 0))
@@ -94,11 +99,8 @@ def best_words(
     return results
 
 
-def _search(
-    graph: PhoneGraph, scores: Sequence[FrameScores], staying: Tensor, best: bool
-) -> Result:
-    graphs = Graphs.of([graph] * len(scores), staying.device).timed(staying)
-    ends = torch.tensor([0, *accumulate(len(own.states) for own in scores)], device=staying.device)
+def _search(graphs: Graphs, scores: Sequence[FrameScores], best: bool) -> Result:
+    ends = graphs.offsets.new_tensor([0, *accumulate(len(own.states) for own in scores)])
     states, boundary = (SCALE * torch.cat([own[i] for own in scores]) for i in (0, -1))
     return search(graphs, states, ends, boundary, best)
 

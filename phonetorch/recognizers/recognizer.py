@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, chain, groupby
 from typing import Annotated, Any, ClassVar
 
@@ -15,7 +15,7 @@ from phonetorch.core.settings import Rate, between
 from phonetorch.data.audio.chunks import chunks_of
 from phonetorch.data.records import Segment, Utterance
 from phonetorch.data.scripts import Script
-from phonetorch.decoding.graphs import PAUSE, STATES, PhoneGraph
+from phonetorch.decoding.graphs import PAUSE, STATES, Graphs, PhoneGraph
 from phonetorch.decoding.lattices import Weights
 from phonetorch.decoding.ngrams import NGram
 from phonetorch.features import FrontEnd, LogMel
@@ -99,7 +99,13 @@ class Recognizer(Aligner):
     ) -> list[Stretch]:
         """Some of the store's recordings, before normalisation."""
         step = self.features.frame_rate / self.cues.rate
-        bands = recordings_of(store, self.cues.bands, numbers)
+        # Log mel features tell where it is loud as well as the aligner's own do.
+        alike = (
+            type(self.features) is LogMel
+            and step == 1
+            and self.features.bands == self.cues.bands.bands
+        )
+        bands = recordings_of(store, self.features if alike else self.cues.bands, numbers)
         frames = recordings_of(store, self.features, numbers, copy)
         return [
             x for own in zip(numbers, bands, frames, strict=True) for x in stretches_of(*own, step)
@@ -119,10 +125,11 @@ class Recognizer(Aligner):
         """With a column for each of `phones`, and a pause's three states in its first."""
         own, count = self.model.hear(self.transform(self.inputs(stretch))), len(self.phones)
         states = own.states.new_full((len(stretch), count, STATES), UNHEARD)
-        states[:, self.trained] = own.states.unflatten(1, (-1, STATES))
+        states.index_copy_(1, self.trained, own.states.unflatten(1, (-1, STATES)))
         states[:, PAUSE] = states[:, PAUSE].amax(1, keepdim=True)
-        previous, following = own.states.new_zeros(2, len(stretch), count)
-        previous[:, self.trained], following[:, self.trained] = own.previous, own.following
+        previous, following = (
+            x.new_zeros(len(x), count).index_copy_(1, self.trained, x) for x in own[1:3]
+        )
         return FrameScores(states.flatten(1), previous, following, own.boundary)
 
     def listen(
@@ -160,13 +167,17 @@ class Recognizer(Aligner):
         spoken = torch.stack([x.loud.any() for x in stretches]).tolist() if stretches else []
         stretches = [x for x, loud in zip(stretches, spoken, strict=True) if loud]
         phones = sorted({PAUSE, *self.trained.tolist()})
-        loop = PhoneGraph.of_phones(phones, self.ngram.automaton.bigram)
+        graph = PhoneGraph.of_phones(phones, self.ngram.automaton.bigram)
+
+        @cache
+        def loop(count: int) -> Graphs:
+            return Graphs.of([graph] * count, self.device).timed(self.acoustics.staying)
 
         def work(block: list[Stretch]) -> list[Hypotheses]:
             scores = list(map(self.hear, block))
             for stretch, own in zip(block, scores, strict=True):
                 own.states[:, STATES:].masked_fill_(stretch.silent[:, None], UNHEARD)
-            return hypothesize(block, scores, loop, self.acoustics.staying)
+            return hypothesize(block, scores, loop)
 
         size, ends = budget(self.device).recognized_frames, accumulate(map(len, stretches))
         blocks = [list(run) for _, run in groupby(stretches, lambda _: next(ends) // size)]
@@ -227,7 +238,7 @@ class Recognizer(Aligner):
             return list(decoded(number)) if short else decoded(number)
 
         chunks = chain.from_iterable(spread(ahead, range(len(found)), None))
-        while batch := _take(chunks, SECONDS_AT_ONCE / 3):
+        while batch := _take(chunks, SECONDS_AT_ONCE / 2):
             store = FeatureStore([chunk for _, _, chunk in batch])
             parts = self.recognized(store, range(len(batch)), words)
             for (number, start, chunk), part in zip(batch, parts, strict=True):

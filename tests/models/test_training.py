@@ -9,6 +9,7 @@ from phonetorch.models.calibration import Calibration
 from phonetorch.models.fitting import Examples
 from phonetorch.models.neural.muon import Muon
 from phonetorch.models.neural.network import Dropout
+from phonetorch.models.neural.trunk import Convolution
 from phonetorch.ops.frames import Frames
 from phonetorch.training import callbacks
 from phonetorch.training.fitter import Fitter
@@ -136,3 +137,13 @@ def test_the_tdnn_scores_a_segment_alike_in_any_selection(device):
     # Nothing crosses from one recording into the next.
     muted = frames.with_values(frames.values * (torch.arange(400, device=device) >= 150)[:, None])
     torch.testing.assert_close(tdnn(muted)[30:], tdnn(frames)[30:], atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("dilation", "rows"), [(1, 5), (3, 64), (4, 3)])
+def test_a_convolution_is_torchs_by_either_route(dilation, rows):
+    layer, x = Convolution(6, dilation), torch.randn(1, rows, 6)
+    kernel = layer.linear.weight.view(6, 3, 6).mT
+    expected = torch.conv1d(x.mT, kernel, layer.linear.bias, 1, dilation, dilation).mT
+    torch.testing.assert_close(layer.eval()(x), expected)
+    if rows > dilation:
+        torch.testing.assert_close(layer.train()(x), expected)

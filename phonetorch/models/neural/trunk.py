@@ -97,7 +97,22 @@ class Convolution(nn.Module):
     def forward(self, x: Tensor, linked: Tensor | None = None) -> Tensor:
         """`linked` says which rows may hear the next."""
         d = self.dilation
+        if linked is None and x.is_cpu and len(x) == 1 and not self.training:
+            return self._in_pairs(x[0])[None]
         before, after = x[..., :-d, :], x[..., d:, :]
         if linked is not None:
             before, after = before * linked, after * linked
         return self.linear(torch.cat([pad(before, (0, 0, d, 0)), x, pad(after, (0, 0, 0, d))], -1))
+
+    def _in_pairs(self, x: Tensor) -> Tensor:
+        """The same by Winograd's F(2, 3), which gives two rows for four products in place of six."""
+        d, (rows, width) = self.dilation, x.shape
+        blocks = pad(x, (0, 0, d, d + -rows % (2 * d))).view(-1, 2, d, width)
+        (a, b), (c, e) = blocks[:-1].unbind(1), blocks[1:].unbind(1)
+        before, own, after = self.linear.weight.T.chunk(3)
+        outer = before + after
+        even = torch.addmm(self.linear.bias, (b + c).flatten(0, 1), outer + own, alpha=0.5)
+        odd = (c - b).flatten(0, 1) @ (outer - own)
+        first = even.add(odd, alpha=0.5).addmm_((a - c).flatten(0, 1), before)
+        second = even.sub_(odd, alpha=0.5).addmm_((e - b).flatten(0, 1), after)
+        return torch.stack([first.view_as(a), second.view_as(a)], 1).view(-1, width)[:rows]
