@@ -105,7 +105,7 @@ class Convolution(nn.Module):
         return self.linear(torch.cat([pad(before, (0, 0, d, 0)), x, pad(after, (0, 0, 0, d))], -1))
 
     def _in_pairs(self, x: Tensor) -> Tensor:
-        """The same by Winograd's F(2, 3), which gives two rows for four products in place of six."""
+        """The same by Winograd's F(2, 3), with four products for two rows in place of six."""
         d, (rows, width) = self.dilation, x.shape
         blocks = pad(x, (0, 0, d, d + -rows % (2 * d))).view(-1, 2, d, width)
         (a, b), (c, e) = blocks[:-1].unbind(1), blocks[1:].unbind(1)
