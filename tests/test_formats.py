@@ -90,3 +90,19 @@ def test_a_released_model_whose_class_is_a_trigraph_still_knows_it(command, tmp_
         json.loads((tmp_path / "scored/metrics.json").read_bytes())["classes"][r"\sh"]["recall"]
         == 1
     )
+
+
+def test_a_released_recogniser_answers_as_it_did(device):
+    expected = json.loads((FOLDER / "2/expected.json").read_bytes())["recognizer"]
+    found = phonetorch.load(FOLDER / "2/recognizer.safetensors", device).recognize(
+        FOLDER / "speech.flac"
+    )
+    assert [phone.label for phone in found.phones] == expected["phones"]
+    np.testing.assert_allclose([x.start for x in found.phones], expected["starts"], atol=0.011)
+
+
+def test_released_formants_phases_and_hidden_layers_answer_as_they_did(device):
+    expected = json.loads((FOLDER / "2/expected.json").read_bytes())
+    classifier = phonetorch.load(FOLDER / "2/borrowing.safetensors", device)
+    probabilities = classifier.probabilities(FOLDER / "speech.flac", expected["spans"])
+    np.testing.assert_allclose(np.log(probabilities.tolist()), expected["borrowing"], atol=0.05)

@@ -23,8 +23,7 @@ from phonetorch.recognizers.tokens import Counting
 from phonetorch.training.fitter import Fitter
 from phonetorch.training.recognizers import Material, fit_recognizer
 
-# The teacher's epochs. The student starts from it, and so needs few.
-TEACHER_EPOCHS = 50
+TEACHER_EPOCHS, STUDENT_EPOCHS = 60, 25
 
 
 def apart_from(unlabelled: Sequence[Utterance], held_out: Sequence[Utterance]) -> list[Utterance]:
@@ -53,12 +52,12 @@ def self_trained(
     features.columns, sizes = (), {size: getattr(model, size) for size in SIZES}
 
     def fitted(
-        material: Sequence[tuple[Utterance, Script]], own: Fitter, epochs: int | None
+        material: Sequence[tuple[Utterance, Script]], own: Fitter, epochs: int
     ) -> Recognizer:
         recognizer = Recognizer(
             sample_rate=features.sample_rate,
             features=features,
-            model=FrameTDNN(epochs=epochs, **sizes),
+            model=FrameTDNN(epochs=epochs, dropout=model.dropout, **sizes),
         ).to(model.device)
         utterances, scripts = zip(*((replace(u, split=None), x) for u, x in material), strict=True)
         fold = Splitting(validation=0).everyone(Corpus(utterances[0].audio, utterances))
@@ -75,10 +74,6 @@ def self_trained(
         if x.phones
     ]
     scripts = scripts_of(marked, Lexicon([PHONES], labelled[0][0].audio.parent))
-    second = replace(fitter.within("student"), initial=_weights(teacher))
-    student = fitted([*labelled, *zip(marked, scripts, strict=True)], second, model.epochs)
-    return _weights(student)
-
-
-def _weights(recognizer: Recognizer) -> State:
-    return cast(Convolutional, recognizer.model).lendable()
+    both = [*labelled, *zip(marked, scripts, strict=True)]
+    student = fitted(both, fitter.within("student"), model.epochs or STUDENT_EPOCHS)
+    return cast(Convolutional, student.model).lendable()
