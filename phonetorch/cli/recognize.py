@@ -7,7 +7,7 @@ from pathlib import Path
 
 from phonetorch import artifact
 from phonetorch.core import files
-from phonetorch.core.errors import InputError, counted, printable, refuse
+from phonetorch.core.errors import InputError, counted, listing, printable, refuse
 from phonetorch.data.corpus import bare_recordings, scan_corpus
 from phonetorch.data.download import cache_folder, downloads_folder
 from phonetorch.data.lexicons import Lexicon
@@ -54,6 +54,8 @@ def run(options: Namespace) -> None:
     # The table comes last, and so marks the folder as finished.
     files.write_new(out, texts | {Path(TABLE): alignments.table(done)})
     print(f"Wrote {counted(grids, 'TextGrid')} and {TABLE} to {out}")
+    if silent := [u.short_name for u, [own] in done if not own.phones]:
+        print(f"No speech was found in {listing(silent)}.")
     if problems:
         print(f"Not recognised ({len(problems):,}):", *map(printable, problems), sep="\n  ")
 

@@ -1,5 +1,6 @@
 """What `task=recognize` and `evaluate` share: scoring a recogniser, and writing its results."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,6 +46,7 @@ class Scores:
     phones: Compared = field(default_factory=list)
     words: Compared = field(default_factory=list)
     timed: list[Edit] = field(default_factory=list)
+    unseen: Counter[str] = field(default_factory=Counter)
 
     def add(
         self,
@@ -62,12 +64,15 @@ class Scores:
             u = store.utterances[i]
             references[i] = _spelt(with_pauses(u.segments, u.duration, u.context), recognizer)
         scored = sorted(references)
+        sayable = [Segment(0, 0, recognizer.phones[n]) for n in recognizer.trained.tolist()]
+        known = {token.label for token in self.counting.tokens(sayable)}
         for i, found in zip(scored, recognizer.recognized(store, scored, {}), strict=True):
             u, phones = store.utterances[i], in_turns(found.phones, scripts[i])
             own = list(
                 edits(*map(self.counting.tokens, (references[i], with_pauses(phones, u.duration))))
             )
             self.phones += [(u, edit) for edit in own]
+            self.unseen.update(x.given.label for x in own if x.given and x.given.label not in known)
             self.timed += own * (i not in rest)
         worded = [i for i in numbers if recognizer.words and words_of(scripts[i])]
         for i, found in zip(
@@ -85,7 +90,7 @@ class Scores:
             method += " (where there are no boundaries, against the lexicon's phones)"
         test_set = [(str(u.audio), edit.given.label) for u, edit in self.phones if edit.given]
         metrics |= circumstances(corpus, (test_set,), method, independent, device)
-        metrics["pauses_count"] = self.counting.pauses
+        metrics |= {"pauses_count": self.counting.pauses, "unseen_labels": dict(self.unseen)}
         _write_edits(folder / FILES[0], self.phones)
         if self.words:
             _write_edits(folder / WORDS, self.words)

@@ -55,7 +55,8 @@ def table(aligned: Aligned) -> str:
                 for start, end, label, metadata in (
                     s for part in parts for s in getattr(part, tier)
                 ):
-                    word, confidence = metadata.get("word", label), metadata["confidence"]
+                    word = label if tier == "words" else metadata.get("word", "")
+                    confidence = metadata["confidence"]
                     yield [audio, start, end, u.speaker, tier, label, word, confidence]
 
     header = ["audio", "start", "end", "speaker", "tier", "label", "word", "confidence"]

@@ -63,6 +63,7 @@ def _of_edits(metrics: dict[str, Any]) -> list[tuple[str, str]]:
         return ", ".join(f"{percent(rates[name])}% {name}" for name in names)
 
     lines = [("Of these", kinds(metrics) + "; pauses count" * metrics["pauses_count"])]
+    lines += _of_unseen(metrics, ". data.map can give them the model's names")
     if "boundaries_within" in metrics:
         share = percent(metrics["boundaries_within"])
         lines.append(("Boundaries", f"{share}% of the right phones start within 20 ms"))
@@ -70,6 +71,11 @@ def _of_edits(metrics: dict[str, Any]) -> list[tuple[str, str]]:
         rate = f"{_with_interval(words, wording_of(metrics))} of {words['segments']:,}"
         lines.append(("Word errors", f"{rate}: {kinds(words)}. They are in words.csv"))
     return lines
+
+
+def _of_unseen(metrics: dict[str, Any], advice: str = "") -> list[tuple[str, str]]:
+    counts = listing(f"{label} ({count})" for label, count in metrics["unseen_labels"].items())
+    return [("Not trained on", f"{counts}: counted as errors{advice}")] * bool(counts)
 
 
 def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:
@@ -89,9 +95,7 @@ def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:
         rates = ", ".join(map(percent, metrics["levels"]))
         mean = percent(metrics["mean_of_levels"])
         lines.append(("Levels", f"{rates}, each given the true parent; their mean is {mean}"))
-    if unseen := metrics["unseen_labels"]:
-        counts = listing(f"{label} ({count})" for label, count in unseen.items())
-        lines.append(("Not trained on", f"{counts}: counted as errors"))
+    lines += _of_unseen(metrics)
     if pairs := confused_pairs(metrics["confusion"]):
         lines.append(("Most confused", listing(f"{a} as {b} ({n})" for a, b, n in pairs)))
     if lost := sorted(metrics.get("importance", {}).items(), key=lambda item: -item[1]):

@@ -24,7 +24,15 @@ from phonetorch.features.degrading import copied
 from phonetorch.models.frames import FrameHMM, FrameMLP
 from phonetorch.recognizers import Recognizer
 from phonetorch.recognizers.tokens import Counting, edits, with_pauses
-from tests.recordings import WORDS, say, short_textgrid, write, write_audio, write_transcribed
+from tests.recordings import (
+    WORDS,
+    say,
+    short_textgrid,
+    write,
+    write_audio,
+    write_corpus,
+    write_transcribed,
+)
 
 SPEAKERS = ["train/anna", "train/ben", "train/carl", "train/dora", "test/emil"]
 SMALL = [
@@ -310,3 +318,9 @@ def test_another_speakers_turn_is_no_pause_of_this_one():
     mine = Utterance(Path("a.wav"), "anna", (Segment(1, 2, "a"), Segment(2, 3, "b")), duration=10)
     [turn] = phone_script(mine, [Turn(0.5, 2.5, [])])
     assert turn[:2] == (0.5, 3) and len(turn.words) == 2
+
+
+def test_given_phones_that_it_cannot_say_are_named(command, run, tmp_path):
+    write_corpus(tmp_path / "odd", ["zoe"], rename=lambda x: x.replace("uw", "ux"), first_seed=30)
+    assert "ux (4): counted as errors" in command("evaluate", f"run={run}", "data.root=odd")
+    assert "ux (4)" not in command("evaluate", f"run={run}", "data.root=odd", "data.map={ux:uw}")
