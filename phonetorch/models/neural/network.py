@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
@@ -21,9 +22,10 @@ LEAST_BATCH = 4
 LARGE_NETWORK = 100_000
 # Muon's learning rate, as a multiple of AdamW's.
 MUON_RATE = 10 / 3
-# After a start from another network: the share of the usual epochs, and of the learning rate for
-# the weights that were taken over.
-TRANSFER_EPOCHS, TRANSFER_RATE = 0.16, 0.04
+# After a start from another network, few frames would only spoil its weights. For so many frames:
+# the share of the usual epochs, and of the learning rate for the weights that were taken over.
+TRANSFER_FRAMES, TRANSFER_EPOCHS, TRANSFER_RATES = (32_000, 70_000), (0.16, 0.25), (0.04, 0.3)
+FRAMES_A_ROW = 8
 # Dropout draws a byte for each unit.
 BYTE_VALUES = 256
 
@@ -63,7 +65,9 @@ class Network(Model):
         super().setup()
         # The epoch that validation chose, or 0.
         self.best_epoch = nn.Buffer(torch.zeros((), dtype=torch.long))
-        self.autocasts = self.transferred = False
+        self.autocasts = False
+        # After a start from another network, the number of frames that it goes on with.
+        self.transferred = 0
         self.course: Any = None
 
     @property
@@ -78,7 +82,9 @@ class Network(Model):
         finetuning = loops.refitting and self.finetunes
         if not finetuning:
             self.resize(*examples.sizes)
-        self.transferred = self.take_on(loops.initial, not finetuning)
+        x, self.transferred = examples.x, 0
+        if self.take_on(loops.initial, not finetuning):
+            self.transferred = int(x.lengths.sum()) if self.takes_frames else FRAMES_A_ROW * len(x)
         try:
             loops.descend(self, examples, finetuning)
         finally:
@@ -98,7 +104,12 @@ class Network(Model):
 
     def shortened(self, epochs: int) -> int:
         """Fewer, for a network that has started from another."""
-        return math.ceil(TRANSFER_EPOCHS * epochs) if self.transferred else epochs
+        return math.ceil(self._for_transfer(TRANSFER_EPOCHS) * epochs)
+
+    def _for_transfer(self, shares: tuple[float, float]) -> float:
+        return (
+            float(np.interp(self.transferred, TRANSFER_FRAMES, shares)) if self.transferred else 1
+        )
 
     def prepare(self, x: Any, y: Tensor) -> None:
         """Set `course`: what all the steps of a fit share. The rows lie on their final device."""
@@ -124,7 +135,7 @@ class Network(Model):
         groups: dict[tuple[bool, bool], dict[str, Any]] = {}
         for name, weights in self.named_parameters():
             muon, old = weights in matrices, name in lent
-            rate = self.learning_rate * MUON_RATE**muon * TRANSFER_RATE**old
+            rate = self.learning_rate * MUON_RATE**muon * self._for_transfer(TRANSFER_RATES) ** old
             fresh = {"params": [], "lr": rate} | ({"half": half} if muon else {})
             groups.setdefault((muon, old), fresh)["params"].append(weights)
         kind = Muon if matrices else torch.optim.AdamW
