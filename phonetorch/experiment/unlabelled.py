@@ -41,14 +41,12 @@ def taught(
         return fitter
     utterances, part = dataset.corpus.utterances, learner(design)
     scripts = scripts or scripts_of(utterances, Lexicon([PHONES], dataset.cache.folder))
-    train = fold.recordings()[0]
+    tuned, _, heard = fold.recordings()
+    train = tuned if tuned.size else heard
     others = np.setdiff1d(np.union1d(*fold.utterances[1:]), train)
     usable = apart_from(dataset.unlabelled, [utterances[i] for i in others])
-    if not (train.size and usable):
-        raise InputError(
-            "data.unlabelled: apart from the test and validation speakers, there must be some "
-            "recordings with labels and some without."
-        )
+    if not usable:
+        raise InputError("data.unlabelled has only test and validation speakers. Add others.")
     log.info("Learning from %s without labels", counted(len(usable), "recording"))
     labelled = [(utterances[i], scripts[i]) for i in train]
     assert isinstance(part.model, Convolutional)

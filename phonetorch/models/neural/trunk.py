@@ -97,7 +97,8 @@ class Convolution(nn.Module):
     def forward(self, x: Tensor, linked: Tensor | None = None) -> Tensor:
         """`linked` says which rows may hear the next."""
         d = self.dilation
-        if linked is None and x.is_cpu and len(x) == 1 and not self.training:
+        exact = x.is_cpu and not (self.training or torch.is_autocast_enabled("cpu"))
+        if exact and linked is None and len(x) == 1:
             return self._in_pairs(x[0])[None]
         before, after = x[..., :-d, :], x[..., d:, :]
         if linked is not None:
