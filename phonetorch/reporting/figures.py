@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -68,6 +69,14 @@ def saved(figure: Any, kind: str) -> bytes:
         undated = {"Date" if kind == "svg" else "CreationDate": None}
         figure.savefig(buffer, format=kind, dpi=DPI, metadata=undated)
     return buffer.getvalue()
+
+
+def write_plot(folder: Path, name: str, figure: Any) -> bytes:
+    """As SVG and PDF, in the folder's plots/. Returns the SVG."""
+    (folder / "plots").mkdir(exist_ok=True)
+    (folder / f"plots/{name}.pdf").write_bytes(saved(figure, "pdf"))
+    (folder / f"plots/{name}.svg").write_bytes(picture := saved(figure, "svg"))
+    return picture
 
 
 def annotate(

@@ -114,7 +114,11 @@ def accuracy_against_time(
 @styled()
 def view(points: np.ndarray, labels: list[str], groups: dict[str, str]) -> Figure:
     """Segments in a transform's first two dimensions, with each label at its class's centre."""
-    names = np.array(labels)
+    names, flat = np.array(labels), not points[:, 1].any()
+    if len(groups) <= len(MARKERS):
+        groups = {label: f" {short(label)}" for label in groups}
+    if flat:
+        points = np.c_[points[:, 0], np.random.default_rng(0).random(len(points))]
     figure = Figure((4.6, 4.2))
     axes = figure.add_axes((0.07, 0.16, 0.91, 0.82), xticks=[], yticks=[])
     for number, group in enumerate(dict.fromkeys(groups.values())):
@@ -124,7 +128,7 @@ def view(points: np.ndarray, labels: list[str], groups: dict[str, str]) -> Figur
         axes.plot(*points[own].T, marker, color=colour, alpha=0.45, ms=3, mew=0, label=group)
     low, high = np.percentile(points, [0.5, 99.5], axis=0) + np.array([[-1e-6], [1e-6]])
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    axes.set(xlabel="First dimension", ylabel="Second dimension")
+    axes.set(xlabel="First dimension", ylabel="Spread at random" if flat else "Second dimension")
     if len(set(groups.values())) > 1:
         place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.06), "ncols": 4}
         axes.legend(fontsize=7.5, markerscale=2, handletextpad=0, **place)

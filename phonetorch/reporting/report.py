@@ -12,7 +12,7 @@ from phonetorch.core.folders import Results
 from phonetorch.data.trees import phonetic_order
 from phonetorch.evaluation.sweep import Cell, read_sweep
 from phonetorch.reporting import plots, tables
-from phonetorch.reporting.figures import saved
+from phonetorch.reporting.figures import write_plot
 from phonetorch.reporting.pages import embedded, page
 
 
@@ -30,20 +30,27 @@ def report(folder: Path, launch: str | None = None) -> list[str]:
     with results.locked(), results.drafted(keep_earlier=False) as draft:
         write_csv(draft / "results.csv", *tables.csv_rows(cells))
         write_text(draft / "results.tex", "\n".join(map(tables.as_latex, main)))
-        write_text(draft / "report.html", _page(folder, cells, main, remarks + failures))
+        write_text(draft / "report.html", _page(folder, draft, cells, main, remarks + failures))
     if any(cell.metrics for cell in cells):
         print("", *map(tables.as_text, main), "\n".join(map(printable, remarks)), sep="\n\n")
         print(f"\nReport: {folder / 'report.html'}, beside results.csv and results.tex")
     return failures
 
 
-def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: list[str]) -> str:
+def _page(
+    folder: Path, draft: Path, cells: list[Cell], main: list[tables.Table], remarks: list[str]
+) -> str:
     done = [cell for cell in cells if cell.metrics]
     points, words = [], tables.wording(cells)
     for cell in done:
         series = next((cell.choices[a] for a in ("title", "model") if a in cell.choices), cell.name)
         remark = " ".join(choice for choice in cell.choices.values() if choice not in series)
         points.append((series, remark, cell.mean("seconds"), words.shown(cell.mean("accuracy"))))
+
+    def kept(name: str, figure: Any) -> str:
+        return embedded(write_plot(draft, name, figure), "image/svg+xml")
+
+    classes = max((len(cell.metrics[0]["classes"]) for cell in done), default=0)
     return page(
         "sweep",
         title=folder.name,
@@ -51,8 +58,9 @@ def _page(folder: Path, cells: list[Cell], main: list[tables.Table], remarks: li
         remarks=remarks,
         details=tables.details(cells),
         breakdowns=tables.breakdowns(cells),
-        speed=_svg(plots.accuracy_against_time(points, words.measure)) if points else None,
-        views=_views(done),
+        speed=kept("speed", plots.accuracy_against_time(points, words.measure)) if points else None,
+        views=[(name, kept(f"view_{n}", x)) for n, (name, x) in enumerate(_views(done), 1)],
+        picture_rem=min(16 + 0.6 * classes, 50),
         wording=words,
         pictures=[
             (cell.name, embedded(_picture(cell).read_bytes(), "image/png"))
@@ -70,7 +78,7 @@ def _picture(cell: Cell) -> Path:
     return cell.folders[0] / tables.wording([cell]).picture
 
 
-def _views(cells: list[Cell]) -> list[tuple[str, str]]:
+def _views(cells: list[Cell]) -> list[tuple[str, Any]]:
     """One picture for each distinct route to the model's input."""
     pictures = {}
     for cell in (cell for cell in cells if (cell.folders[0] / "view.json").exists()):
@@ -78,9 +86,5 @@ def _views(cells: list[Cell]) -> list[tuple[str, str]]:
         if view["name"] not in pictures:
             labels = view["labels"]
             picture = plots.view(np.array(view["points"]), labels, phonetic_order(set(labels)))
-            pictures[view["name"]] = _svg(picture)
+            pictures[view["name"]] = picture
     return list(pictures.items())
-
-
-def _svg(figure: Any) -> str:
-    return embedded(saved(figure, "svg"), "image/svg+xml")

@@ -12,7 +12,7 @@ from phonetorch.core.files import read_json, unguarded, write_text
 from phonetorch.core.folders import MARKER, Results
 from phonetorch.evaluation.boundary_errors import TOLERANCE
 from phonetorch.reporting import plots, run_plots
-from phonetorch.reporting.figures import saved
+from phonetorch.reporting.figures import write_plot
 from phonetorch.reporting.pages import page
 from phonetorch.reporting.summary import percent, summarize
 from phonetorch.reporting.suspects import with_audio
@@ -47,11 +47,7 @@ def report_run(folder: Path, sound: bool = False) -> Path:
             more, thresholds = _of_predictions(metrics, list(_rows(folder / "predictions.csv")))
             drawn, tables = [*drawn[:1], *more, *drawn[1:]], thresholds + tables
             suspects = with_audio(list(islice(_rows(folder / "suspects.csv"), MOST_SUSPECTS)))
-        pictures = {plot.name: saved(plot.figure, "svg") for plot in drawn}
-        (draft / "plots").mkdir()
-        for plot in drawn:
-            (draft / f"plots/{plot.name}.svg").write_bytes(pictures[plot.name])
-            (draft / f"plots/{plot.name}.pdf").write_bytes(saved(plot.figure, "pdf"))
+        pictures = {plot.name: write_plot(draft, plot.name, plot.figure) for plot in drawn}
         parts = {"plots": drawn, "pictures": pictures, "tables": tables, "suspects": suspects}
         about = {
             "title": folder.name,
