@@ -89,7 +89,7 @@ class Dataset:
         maps = (name for name in ("map", "score_map") if given.get(name))
         bare = [(u.speaker, u.sound and u.sound.name) for u in self.unlabelled]
         return {
-            **{f"unlabelled {self.data.get('unlabelled')}": digest(bare) for _ in bare[:1]},
+            **({f"unlabelled {self.data['unlabelled']}": digest(bare)} if bare else {}),
             f"corpus {self.labelled.root} {self.data['annotations']}": self.files_digest,
             f"data {self.given}": self.digest,
             **{f"map {given[name]}": digest(self.data[name]) for name in maps},

@@ -91,10 +91,15 @@ class Model(Stage):
         """Drop what earlier validation rows have set."""
         self.calibration.reset()
 
+    @property
+    def relabels(self) -> bool:
+        """Whether calibration has a say in its labels. Of two classes, users set thresholds on
+        the probability, so that alone gives the label."""
+        return self.classes == 2
+
     def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
         """Fit the calibration to unheard rows of classes `y`, and return them calibrated."""
-        # Of two classes, users set thresholds on the probability, so that alone gives the label.
-        return self.calibration.estimate(scores, y, trained, self.balance, self.classes == 2)
+        return self.calibration.estimate(scores, y, trained, self.balance, self.relabels)
 
     def admit(self, rows: int) -> None:
         """Refuse a training set that is too large. This is asked before any audio is decoded."""

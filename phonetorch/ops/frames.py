@@ -131,3 +131,10 @@ class Frames:
     def blocks(self, frames: int) -> Iterator[Self]:
         """Consecutive selections that cover about this many frames each."""
         return (self[part] for part in runs_within(self.lengths, frames))
+
+
+def frames_at(values: Tensor, times: Tensor, sources: Tensor | None = None) -> Tensor:
+    """The frames at fractional times, which count among `sources` if there are any."""
+    sides = times.long(), times.ceil().long()
+    before, after = (values[side if sources is None else sources[side]] for side in sides)
+    return before.lerp_(after, times.frac().float()[..., None])

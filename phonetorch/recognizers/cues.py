@@ -13,6 +13,7 @@ from phonetorch.core.stage import Resizable
 from phonetorch.features.base import FrontEnd
 from phonetorch.features.mfcc import LogMel
 from phonetorch.features.store import FeatureStore
+from phonetorch.ops.frames import frames_at
 from phonetorch.ops.products import products
 
 WINDOW = 0.02
@@ -117,5 +118,4 @@ def resampled(frames: Tensor, count: int, step: float) -> Tensor:
     if step == 1 and count == len(frames):
         return frames
     place = torch.arange(count, device=frames.device, dtype=torch.float64) * step
-    place = place.clamp_(max=len(frames) - 1)
-    return frames[place.long()].lerp_(frames[place.ceil().long()], place.frac().float()[:, None])
+    return frames_at(frames, place.clamp_(max=len(frames) - 1))

@@ -12,7 +12,7 @@ from phonetorch.core.tensor_files import State, checksum
 from phonetorch.features import FrontEnd, LogMel
 from phonetorch.features.base import Recordings
 from phonetorch.features.normalization import less_recording_means
-from phonetorch.models.neural.convolutional import SIZES, Convolutional
+from phonetorch.models.neural.convolutional import Convolutional
 from phonetorch.models.neural.trunk import Trunk
 from phonetorch.ops.device import budget, exact_float32
 from phonetorch.ops.threads import spread
@@ -63,7 +63,7 @@ class Hidden(FrontEnd):
         centring = "speech" if saved.task == "recognize" and centring != "none" else centring
         return cls(
             bands=part.features.settings() | {"normalize": "none", "columns": ()},
-            sizes={size: getattr(part.model, size) for size in SIZES},
+            sizes=part.model.trunk_sizes,
             centring=centring,
             weights=name,
             **settings,

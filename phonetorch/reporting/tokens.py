@@ -96,15 +96,18 @@ def rate_tables(
 
 def plots(found: dict[str, list[Rate]], classes: Sequence[str]) -> dict[Path, bytes]:
     """For each table that has intervals, and neither many classes nor many rows."""
-    from phonetorch.reporting.figures import saved
-    from phonetorch.reporting.run_plots import rate_plot
-
-    figures = {
-        column: rate_plot(own, classes, column)
+    plotted = {
+        column: own
         for column, own in found.items()
         if len(classes) <= MOST_SHOWN and len(own) <= MOST_PLOTTED * len(classes)
         if not all(x.note for x in own)
     }
+    if not plotted:
+        return {}
+    from phonetorch.reporting.figures import saved
+    from phonetorch.reporting.run_plots import rate_plot
+
+    figures = {column: rate_plot(own, classes, column) for column, own in plotted.items()}
     return {
         _file(name, kind): saved(x, kind) for name, x in figures.items() for kind in ("svg", "pdf")
     }

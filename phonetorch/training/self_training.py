@@ -17,7 +17,7 @@ from phonetorch.data.splits import Splitting
 from phonetorch.features import FrontEnd
 from phonetorch.features.store import FeatureStore
 from phonetorch.models.frames import FrameTDNN
-from phonetorch.models.neural.convolutional import SIZES, Convolutional
+from phonetorch.models.neural.convolutional import Convolutional
 from phonetorch.recognizers import Recognizer
 from phonetorch.recognizers.tokens import Counting
 from phonetorch.training.fitter import Fitter
@@ -49,7 +49,7 @@ def self_trained(
     """Weights for this model to start from."""
     features = copy(features)
     features.normalize = "recording" if features.normalize != "none" else "none"
-    features.columns, sizes = (), {size: getattr(model, size) for size in SIZES}
+    features.columns = ()
 
     def fitted(
         material: Sequence[tuple[Utterance, Script]], own: Fitter, epochs: int
@@ -57,7 +57,7 @@ def self_trained(
         recognizer = Recognizer(
             sample_rate=features.sample_rate,
             features=features,
-            model=FrameTDNN(epochs=epochs, dropout=model.dropout, **sizes),
+            model=FrameTDNN(epochs=epochs, dropout=model.dropout, **model.trunk_sizes),
         ).to(model.device)
         utterances, scripts = zip(*((replace(u, split=None), x) for u, x in material), strict=True)
         fold = Splitting(validation=0).everyone(Corpus(utterances[0].audio, utterances))

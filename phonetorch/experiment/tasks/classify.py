@@ -82,9 +82,9 @@ class Classify:
     def admit(self, dataset: Dataset) -> None:
         admit(self.design, dataset.labelled, dataset.most_trained_on)
         counts = Counter(dataset.labelled.labels)
-        for u, s in (
-            dataset.labelled.rows if len(counts) <= min(FEW_CLASSES, counts.total() / 10) else ()
-        ):
+        if len(counts) > min(FEW_CLASSES, counts.total() / 10):
+            return
+        for u, s in dataset.labelled.rows:
             if counts[s.label] == 1:
                 place = printable(f'"{s.label}", in {u.short_name} at {s.start:g} s')
                 log.info("  Only one token is labelled %s. A slip?", place)
@@ -152,6 +152,7 @@ class Classify:
         score_map, folded = label_mapper(dataset.data["score_map"]), len(split.folds) > 1
         predictions, accuracies, unheard, saved = [], [], [], []
         lost: dict[str, float] = defaultdict(float)
+        keeping, tested = folded and _is_study(dataset), sum(len(f.test) for f in split.folds)
         for number, fold in enumerate(split.folds, 1):
             classifier = self._fresh()
             own = fitter.within(f"fold {number}") if folded else fitter
@@ -162,8 +163,8 @@ class Classify:
             unheard.append((classifier.classes, fold.test, scores))
             labels = [corpus.labels[row] for row in fold.test]
             for name, count in importance.losses(classifier, segments[fold.test], labels).items():
-                lost[name] += count / sum(len(own.test) for own in split.folds)
-            if folded and _is_study(dataset):
+                lost[name] += count / tested
+            if keeping:
                 remember(classifier, corpus, fold, dataset.data)
                 saved.append(artifact.write_fold(classifier, folder, number))
         if folded:

@@ -11,9 +11,9 @@ from phonetorch.core.settings import Count, NonNegative
 from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.frames.base import STATES, FrameModel, FrameScores
 from phonetorch.models.neural.network import LEAST_STEPS
-from phonetorch.models.neural.windows import UNKNOWN, WINDOW_FRAMES, Windowed, read
+from phonetorch.models.neural.windows import UNKNOWN, WINDOW_FRAMES, Windowed
 from phonetorch.ops.device import budget
-from phonetorch.ops.frames import Frames
+from phonetorch.ops.frames import Frames, frames_at
 
 # A recording's edge frames are repeated this often, and up to one of few lengths, for which the
 # convolution libraries can reuse their plans.
@@ -69,9 +69,8 @@ class FrameNetwork(FrameModel, Windowed):
 
     def inputs(self, x: Frames, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The windows' frames, and their targets."""
-        first, stop = x[rows].spans.double().unbind(1)
-        times = self.times(first.lerp(stop, torch.rand_like(first)) - 0.5, len(x.values))
-        return read(x.values, times), self.course[times.round().long().flatten()]
+        times = self.times(x[rows].spans, len(x.values))
+        return frames_at(x.values, times), self.course[times.round().long().flatten()]
 
     def loss(
         self, x: tuple[Tensor, Tensor], y: Tensor, *, weights: Tensor | None, transform: Callable

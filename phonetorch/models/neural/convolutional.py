@@ -1,7 +1,7 @@
 """What a classifier's TDNN and a recogniser's have in common."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from torch import Tensor
 
@@ -44,9 +44,12 @@ class Convolutional(Windowed):
     colour: NonNegative = 0.1
     mask: Share = 0.1
 
+    @property
+    def trunk_sizes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SIZES}
+
     def build(self) -> None:
-        sizes = {name: getattr(self, name) for name in SIZES}
-        self.trunk = Trunk(self.dims, dropout=self.dropout, **sizes)
+        self.trunk = Trunk(self.dims, dropout=self.dropout, **self.trunk_sizes)
 
     def matrices(self) -> list[Tensor]:
         return self.trunk.matrices()

@@ -16,9 +16,9 @@ from phonetorch.models.neural.excerpts import cut, links, with_neighbours, with_
 from phonetorch.models.neural.network import Dropout
 from phonetorch.models.neural.phonotactics import REACH, Phonotactics
 from phonetorch.models.neural.trunk import Convolution
-from phonetorch.models.neural.windows import WINDOW_FRAMES, read
+from phonetorch.models.neural.windows import WINDOW_FRAMES
 from phonetorch.ops.device import budget
-from phonetorch.ops.frames import Frames
+from phonetorch.ops.frames import Frames, frames_at
 
 # Frames on each side of a training excerpt.
 MARGIN = 12
@@ -72,12 +72,10 @@ class TDNN(Convolutional):
             self.trigram.estimate(examples.x, examples.y, int(examples.y.max()) + 1)
         super().learn(examples, loops)
 
-    def calibrate(self, scores: Tensor, y: Tensor, trained: Tensor) -> Tensor:
-        """It fits its rows so well as to absorb much of the priors that `balance` adds. So the
-        biases then have a say in its labels."""
-        return self.calibration.estimate(
-            scores, y, trained, self.balance, relabel=self.balance or self.classes == 2
-        )
+    @property
+    def relabels(self) -> bool:
+        """It fits its rows so well as to absorb much of the priors that `balance` adds."""
+        return self.balance or super().relabels
 
     def planned_epochs(self, rows: int) -> int:
         scaled = round(USUAL_EPOCHS * (USUAL_ROWS / rows) ** (1 / 3))
@@ -100,9 +98,8 @@ class TDNN(Convolutional):
 
     def inputs(self, x: Frames, rows: Tensor) -> tuple[Tensor, Tensor]:
         excerpts = self.course.excerpts
-        first, stop = excerpts.spans[excerpts.wanted[rows]].double().unbind(1)
-        times = self.times(first.lerp(stop, torch.rand_like(first)) - 0.5, len(excerpts.sources))
-        return read(x.values, times, excerpts.sources), times
+        times = self.times(excerpts.spans[excerpts.wanted[rows]], len(excerpts.sources))
+        return frames_at(x.values, times, excerpts.sources), times
 
     def loss(
         self, x: tuple[Tensor, Tensor], y: Tensor, *, weights: Tensor | None, transform: Callable
@@ -115,21 +112,14 @@ class TDNN(Convolutional):
         values = self.heard(values, transform)
         with self.mixed_precision():
             hidden = self.trunk(values, course.excerpts.present[frames])
-            scores, of_frames = (
-                self._segments(hidden, spans, durations, linked),
-                self.frame_head(hidden),
-            )
-        losses = [
-            self.cross_entropy(logits.float().flatten(0, 1), labels.flatten(), weights)
-            for logits, labels in (
-                (scores, y),
-                (of_frames, course.frame_labels[frames[:, :: self.stride]]),
-            )
-        ]
+            scores = self._segments(hidden, spans, durations, linked)
+            frame_scores = self.frame_head(hidden)
+        frame_labels = course.frame_labels[frames[:, :: self.stride]].flatten()
+        loss = self.cross_entropy(scores.float().flatten(0, 1), y.flatten(), weights)
+        frame_loss = self.cross_entropy(frame_scores.float().flatten(0, 1), frame_labels, weights)
         centred = (spans[..., 0] <= WINDOW_FRAMES // 2).sum(1).sub_(1).clamp_(min=0)
-        return losses[0] + self.frame_loss * losses[1], scores[
-            torch.arange(len(y), device=y.device), centred
-        ]
+        windows = torch.arange(len(y), device=y.device)
+        return loss + self.frame_loss * frame_loss, scores[windows, centred]
 
     def scores(self, x: Frames) -> Tensor:
         scorer = self._scores_in_sequence if self.trigram.priors.numel() else self._acoustic_scores

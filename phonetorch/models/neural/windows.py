@@ -32,8 +32,11 @@ class Windowed(Network):
     def augments(self) -> bool:
         return True
 
-    def times(self, centres: Tensor, frames: int) -> Tensor:
-        """Where each window's frames lie among so many, shape (windows, WINDOW_FRAMES)."""
+    def times(self, spans: Tensor, frames: int) -> Tensor:
+        """Where the frames of a window around each span lie among so many frames, shape
+        (windows, WINDOW_FRAMES)."""
+        first, stop = spans.double().unbind(1)
+        centres = first.lerp(stop, torch.rand_like(first)) - 0.5
         steps = torch.arange(WINDOW_FRAMES, device=centres.device) - WINDOW_FRAMES // 2
         speeds = ((2 * torch.rand_like(centres) - 1) * self.stretch).exp()
         return (centres[:, None] + speeds[:, None] * steps).clamp_(0, frames - 1)
@@ -50,10 +53,3 @@ class Windowed(Network):
         owner = torch.arange(len(values), device=values.device).repeat_interleave(WINDOW_FRAMES)
         windows = Augmentable(values.flatten(0, 1), owner, len(values))
         return self.augmented(windows, transform).unflatten(0, values.shape[:2])
-
-
-def read(values: Tensor, times: Tensor, sources: Tensor | None = None) -> Tensor:
-    """The frames at fractional times, which count among `sources` if there are any."""
-    sides = times.long(), times.ceil().long()
-    before, after = (values[side if sources is None else sources[side]] for side in sides)
-    return before.lerp_(after, times.frac().float()[..., None])
