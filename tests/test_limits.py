@@ -34,7 +34,9 @@ def capped(tmp_path, monkeypatch):
 
     def run(*arguments, status=1):
         command = [sys.executable, "-c", CAPPED, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=90)
+        # CUDA alone maps more than the cap.
+        on_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        done = subprocess.run(command, capture_output=True, text=True, timeout=90, env=on_cpu)
         assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
         assert int(done.stdout.split()[-1]) < 1_500_000
         return done.stderr

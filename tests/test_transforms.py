@@ -6,7 +6,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
 from phonetorch import fit
+from phonetorch.ops.polar import polar_factor
 from phonetorch.transforms import ICA, LDA, PCA, KernelLDA, KernelPCA, Standardize
+from phonetorch.transforms.ica import CONVERGING_STEPS, GROWING_STEPS
 
 
 @pytest.fixture
@@ -77,3 +79,12 @@ def test_kernel_lda_separates_rings_that_lda_cannot(device):
         fit(t, x, y, device=device)(x).cpu()[:, 0] for t in (LDA(), KernelLDA(landmarks=50))
     )
     assert abs(np.corrcoef(linear, y)[0, 1]) < 0.2 and abs(np.corrcoef(kernel, y)[0, 1]) > 0.9
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_the_polar_factor_is_that_of_the_svd(rows, device):
+    x = torch.randn(rows, 40, generator=torch.Generator().manual_seed(0)).double().to(device)
+    left, _, right = torch.linalg.svd(x, full_matrices=False)
+    x = left * torch.logspace(0, -6, rows, dtype=x.dtype, device=device) @ right
+    found = polar_factor(x[None], GROWING_STEPS, CONVERGING_STEPS)[0]
+    torch.testing.assert_close(found, left @ right, atol=1e-7, rtol=0)

@@ -4,13 +4,13 @@ The forward pass drops the states from which the end can no longer be reached in
 survives can therefore finish, and no beam is too narrow for an answer.
 """
 
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from phonetorch.decoding.graphs import Graphs
+from phonetorch.ops.device import has_triton
 
 # In nats. A CPU drops the states that fall this far behind the best.
 BEAM = 70.0
@@ -61,7 +61,7 @@ def search(
         torch.segment_reduce(top[:, 0].double(), "sum", offsets=frames, unsafe=True),
     )
     inputs = [likelihoods, bonus.double().exp(), frames, *graphs.arrays()]
-    if scores.is_cuda and find_spec("triton") if triton is None else triton:
+    if has_triton(scores.device) if triton is None else triton:
         from phonetorch.decoding import search_cuda
 
         search_cuda.run(inputs, graphs, result, best)

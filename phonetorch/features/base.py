@@ -119,17 +119,16 @@ class FrontEnd(Stage):
         step, (before, after) = self.step, self.reach
         gap = -(-(before + after) // step)
         counts: list[int] = []
-        silence = torch.zeros((gap + 1) * step, device=self.device)
 
-        def laid_out() -> Iterator[Tensor]:
-            yield silence[:before]
+        def laid_out() -> Iterator[Tensor | int]:
+            yield before
             for recording in recordings:
                 samples = 0
                 for piece in recording:
                     samples += len(piece)
                     yield piece
                 counts.append(1 + samples // step)
-                yield silence[: (counts[-1] + gap) * step - samples]
+                yield (counts[-1] + gap) * step - samples
 
         frames = budget(self.device).front_end_frames
         signals = blocks(laid_out(), frames * step, before + after, self.device)
@@ -147,22 +146,26 @@ class FrontEnd(Stage):
         return torch.cat([part[:frames] for part in parts]).index_select(0, kept), lengths
 
 
-def blocks(pieces: Iterable[Tensor], hop: int, overlap: int, device: Any) -> Iterator[Tensor]:
+def blocks(pieces: Iterable[Tensor | int], hop: int, overlap: int, device: Any) -> Iterator[Tensor]:
     """Cut a signal that comes in pieces into blocks of `hop + overlap` samples, `hop` apart.
 
-    The last may be shorter.
+    The last may be shorter. A number stands for so many zeros. A block is put together where its
+    pieces lie, so it reaches the device in one upload.
     """
-    buffer, filled = torch.empty(hop + overlap, device=device), 0
-    first = True
+    held: list[Tensor | int] = []
+    filled, first = 0, True
+
+    def joined() -> Tensor:
+        like = next((x for x in held if isinstance(x, Tensor)), torch.empty(0, device="cpu"))
+        parts = [like.new_zeros(x) if isinstance(x, int) else x for x in held]
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
+
     for piece in pieces:
-        while len(piece):
-            taken = min(len(piece), len(buffer) - filled)
-            buffer[filled : filled + taken] = piece[:taken]
-            piece, filled = piece[taken:], filled + taken
-            if filled == len(buffer):
-                yield buffer
-                tail, buffer = buffer[hop:], torch.empty_like(buffer)
-                buffer[:overlap] = tail
-                filled, first = overlap, False
+        held.append(piece)
+        filled += piece if isinstance(piece, int) else len(piece)
+        while filled >= hop + overlap:
+            signal = joined()
+            yield signal[: hop + overlap].to(device)
+            held[:], filled, first = [signal[hop:]], filled - hop, False
     if filled > overlap or first:
-        yield buffer[:filled]
+        yield joined().to(device)

@@ -57,11 +57,10 @@ class Pretrained(FrontEnd):
         rate = self.frame_rate
         piece, margin = max(round(self.piece * rate), 1), round(self.overlap * rate)
         before, after = self.reach
-        silence = torch.zeros(after, device=self.device)
         overlap = (2 * margin - 1) * self.step + before + after
 
         def encoded(recording: Iterable[Tensor]) -> Iterator[Tensor]:
-            padded = chain([silence[:before]], recording, [silence[:after]])
+            padded: Iterable[Tensor | int] = chain([before], recording, [after])
             tail = None
             for signal in blocks(padded, piece * self.step, overlap, self.device):
                 if len(signal) < before + after:

@@ -4,9 +4,16 @@ A CPU is fastest on blocks that stay in its caches. A GPU is fastest on as few l
 memory allows.
 """
 
+import os
+import shutil
+import sysconfig
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -90,6 +97,29 @@ GPU = Budget(
 
 def budget(device: torch.device) -> Budget:
     return CPU if device.type == "cpu" else GPU
+
+
+def has_triton(device: torch.device) -> bool:
+    """Whether the sequential loops can run on this device. Otherwise they run on the CPU."""
+    if device.type != "cuda":
+        return False
+    if lack := _lack_of_triton():
+        warnings.warn(
+            f"The SVM's, the HMM's and the search's loops run on the CPU: {lack}.", stacklevel=1
+        )
+    return not lack
+
+
+@cache
+def _lack_of_triton() -> str:
+    if not find_spec("triton"):
+        return "Triton is not installed"
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return "Triton needs a C compiler, such as gcc"
+    # Debian's own scheme names a folder under /usr/local, where the headers are not.
+    if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists():
+        return "Triton needs Python.h, which is in packages such as python3-dev"
+    return ""
 
 
 def spare_bytes(device: torch.device) -> float:

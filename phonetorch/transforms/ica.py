@@ -8,8 +8,12 @@ from torch import Tensor
 from phonetorch.core.settings import Count, Positive
 from phonetorch.ops.device import budget, exact_float32
 from phonetorch.ops.moments import Moments
+from phonetorch.ops.polar import polar_factor
 from phonetorch.ops.products import products
 from phonetorch.transforms.pca import PCA
+
+# Enough for singular values that differ by a factor of a million.
+GROWING_STEPS, CONVERGING_STEPS = 14, 5
 
 
 class ICA(PCA):
@@ -85,5 +89,8 @@ class ICA(PCA):
 def _orthonormal(w: Tensor) -> Tensor:
     """The nearest matrix with orthonormal rows."""
     precise = w.double()
+    if budget(w.device).steps_between_checks > 1:
+        # `eigh` makes a GPU wait.
+        return polar_factor(precise[None], GROWING_STEPS, CONVERGING_STEPS)[0].float()
     values, vectors = torch.linalg.eigh(precise @ precise.T)
     return ((vectors * values.clamp(min=1e-30).rsqrt()) @ vectors.T @ precise).float()

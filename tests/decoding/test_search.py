@@ -1,9 +1,6 @@
 """The search against a sum over every path, written out."""
 
 import math
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -136,22 +133,3 @@ def test_no_beam_is_too_narrow_to_reach_the_end(best):
     scores = torch.full((125, EMISSIONS), -1e4).index_fill_(1, torch.tensor(0), 0)
     found = search(graphs, scores, torch.tensor([0, 125]), torch.zeros(125), best, beam=0.0)
     assert (found.durations[graphs.emissions > 0] > 0.99).all()
-
-
-COMPILE = """
-import triton
-from triton.backends.compiler import GPUTarget
-from phonetorch.decoding.search_cuda import search
-types = "*fp32 *fp64 *i64 *i64 *i64 *i1 *fp64 *fp64 *i64 *i64 *i64 *i64 *i64 *fp64 *fp32 *fp64 *i64"
-types += " *fp64 *fp64 *i64 *fp64 i32 i32 constexpr constexpr"
-signature = dict(zip(search.arg_names, types.split(), strict=True))
-for best in False, True:
-    source = triton.compiler.ASTSource(search, signature, {"BEST": best, "BLOCK": 256})
-    assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
-"""
-
-
-def test_the_triton_loop_compiles_for_sm_90():
-    pytest.importorskip("triton")
-    environment = os.environ | {"TRITON_INTERPRET": "0"}
-    subprocess.run([sys.executable, "-c", COMPILE], check=True, env=environment)

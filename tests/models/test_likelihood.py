@@ -1,5 +1,6 @@
 import itertools
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -131,22 +132,24 @@ def test_hmm_likelihoods_and_updates_match_hmmlearn(device, covariance):
 
 @pytest.mark.parametrize("states", [1, 2, 4])
 @pytest.mark.parametrize("best_path", [False, True])
-def test_the_trellis_matches_brute_force(states, best_path):
+@pytest.mark.parametrize("loop", ["trellis_cpu", "trellis_cuda"])
+def test_the_trellis_matches_brute_force(states, best_path, loop, device, monkeypatch, interpreted):
+    if loop == "trellis_cuda" and device.type == "cpu" and torch.cuda.is_available():
+        pytest.skip("Triton interprets only where there is no GPU")
+    run = pytest.importorskip(f"phonetorch.models.gaussian.{loop}").run
+    monkeypatch.setattr(trellis, "inner_loop", lambda device: run)
     rng = np.random.default_rng(states)
-    lengths = torch.tensor(rng.integers(states, 9, 6))
-    emissions, leave = rng.normal(size=(states, lengths.sum())), rng.uniform(0.1, 0.9, (states, 1))
-    packing, moves = trellis.Packing.of(lengths), []
-    transitions = (torch.tensor(np.log(p)).expand(-1, 6) for p in (1 - leave, leave))
-    scores = trellis.forward(
-        torch.tensor(emissions)[:, packing.frames], *transitions, packing.running, best_path, moves
-    )
-    occupancy = trellis.occupancy(moves, states, 6, scores)[:, packing.frames.argsort()]
-    pieces = zip(
-        np.split(emissions, lengths.cumsum(0)[:-1], 1),
-        occupancy.split(lengths.tolist(), 1),
-        strict=True,
-    )
-    for score, (own, found) in zip(scores[packing.order.argsort()], pieces, strict=True):
+    lengths, classes = rng.integers(states, 9, 40), rng.integers(0, 2, 40)
+    emissions, leaves = rng.normal(size=(states, lengths.sum())), rng.uniform(0.1, 0.9, (states, 2))
+    tensor = partial(torch.tensor, device=device)
+    chains = trellis.Chains(*map(tensor, (lengths.cumsum() - lengths, lengths, classes)))
+    occupancy = tensor(0 * emissions)
+    scores = trellis.likelihoods(tensor(emissions), chains, tensor(leaves), best_path, occupancy)
+    assert scores.equal(trellis.likelihoods(tensor(emissions), chains, tensor(leaves), best_path))
+    pieces = (np.split(x, lengths.cumsum()[:-1], 1) for x in (emissions, occupancy.cpu().numpy()))
+    for score, own, found, leave in zip(
+        scores.tolist(), *pieces, leaves.T[classes, :, None], strict=True
+    ):
         time = np.arange(own.shape[1])
         paths = np.array(
             [

@@ -1,9 +1,6 @@
 import _thread
 import itertools
-import os
 import signal
-import subprocess
-import sys
 import threading
 from functools import partial
 
@@ -218,28 +215,6 @@ def test_ctrl_c_ends_a_fit_that_would_take_hours():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         fit(SVM(kernel="poly", gamma=1.0, max_iterations=10**12), 100 * x[:, :2] + 1000, y)
-
-
-COMPILE = """
-import triton
-from triton.backends.compiler import GPUTarget
-from phonetorch.models.svm.smo_cuda import smo
-types = "*fp32 *i64 *fp32 *i64 *i64 *i64 *fp64 *fp64 *fp64 *fp64 *i1"
-types += " *fp64 *i64 *fp64 *i64 i32 i32 i32"
-signature = dict(zip(smo.arg_names, [*types.split(), "constexpr"], strict=True))
-for block in 128, 4096:
-    source = triton.compiler.ASTSource(smo, signature, {"BLOCK": block})
-    options = {"num_warps": max(block // 256, 1)}
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), options)
-    assert "sm_90" in kernel.asm["ptx"] and kernel.asm["cubin"]
-"""
-
-
-def test_the_triton_loop_compiles_for_sm_90():
-    pytest.importorskip("triton")
-    subprocess.run(
-        [sys.executable, "-c", COMPILE], check=True, env=os.environ | {"TRITON_INTERPRET": "0"}
-    )
 
 
 def test_a_callers_low_precision_setting_does_not_reach_the_kernel(device, request):

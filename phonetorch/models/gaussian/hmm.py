@@ -10,10 +10,10 @@ from phonetorch.models.gaussian import trellis
 from phonetorch.models.gaussian.class_blocks import ClassBlocks
 from phonetorch.models.gaussian.likelihood import Chunk, Likelihood
 from phonetorch.models.gaussian.mixtures import normalize
-from phonetorch.models.gaussian.trellis import Packing
+from phonetorch.models.gaussian.trellis import Chains
 from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames
-from phonetorch.ops.runs import runs_within, unroll
+from phonetorch.ops.runs import starts_of, unroll
 
 # No transition becomes impossible, so a segment of any length has a finite score.
 LEAST_TRANSITION = 1e-3
@@ -52,6 +52,10 @@ class HMM(Likelihood):
     def default_deltas(self) -> int:
         return self.deltas
 
+    @property
+    def viterbi(self) -> bool:
+        return self.algorithm == "viterbi"
+
     def _sequences(self, frames: Frames) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The frames' indices, segments and relative positions, and the segments' lengths."""
         lengths = frames.lengths.clamp(min=self.states)
@@ -81,32 +85,18 @@ class HMM(Likelihood):
         chunks = []
         for run in self.divide(y, rows, x.lengths, rank, world):
             index, segment, _, lengths = self._sequences(x[run])
-            packing = Packing.of(lengths)
-            chunks.append(
-                Chunk(ClassBlocks.of(index, y[run][segment]), packing, y[run][packing.order])
-            )
+            blocks = ClassBlocks.of(index, y[run][segment])
+            chunks.append(Chunk(blocks, Chains(blocks.slots[starts_of(lengths)], lengths, y[run])))
         return chunks
 
     def posteriors(self, chunk: Chunk, densities: Tensor, likelihood: Tensor) -> Tensor:
-        assert chunk.packing is not None and chunk.classes is not None
+        assert chunk.chains is not None
         totals, shares = normalize(densities)
-        slots = chunk.blocks.slots[chunk.packing.frames].expand(self.states, -1)
-        blocked = totals.transpose(0, 1).flatten(1)
-        moves: list[Tensor] = []
-        leave = self.leave[:, chunk.classes]
-        scores = self._forward(blocked.gather(1, slots), leave, chunk.packing, moves)
-        likelihood.index_add_(0, chunk.classes, scores)
-        occupancy = trellis.occupancy(moves, self.states, len(scores), scores)
-        blocked.zero_().scatter_(1, slots, occupancy)
-        return shares.mul_(blocked.view(self.states, len(shares), 1, -1).transpose(0, 1))
-
-    def _forward(
-        self, emissions: Tensor, leave: Tensor, packing: Packing, moves: list[Tensor] | None = None
-    ) -> Tensor:
-        shape = *leave.shape[:-1], len(packing.order)
-        stay, leave = (-leave).log1p().expand(shape), leave.log().expand(shape)
-        best_path = self.algorithm == "viterbi"
-        return trellis.forward(emissions, stay, leave, packing.running, best_path, moves)
+        emissions = totals.transpose(0, 1).contiguous().flatten(1)
+        occupancy = torch.zeros_like(emissions)
+        scores = trellis.likelihoods(emissions, chunk.chains, self.leave, self.viterbi, occupancy)
+        likelihood.index_add_(0, chunk.chains.classes, scores)
+        return shares.mul_(occupancy.view(self.states, len(shares), 1, -1).transpose(0, 1))
 
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
         leave = self._leave(self.segments, self.mixtures.counts(statistics).sum(-1))
@@ -116,18 +106,19 @@ class HMM(Likelihood):
     def log_likelihood(self, x: Frames) -> Tensor:
         """Each segment's log density under each class, shape (segments, classes)."""
         densities = self.mixtures.densities()
-        result = self.leave.new_empty(len(x), self.classes)
-        # Segments of like length go together, so that few steps serve only a few of them.
-        lengths, order = x.lengths.sort()
-        width = max(self.classes * self.states, self.dims)
-        for part in runs_within(lengths, budget(order.device).scored_values // width):
-            rows = order[part]
-            index, _, _, stretched = self._sequences(x[rows])
-            packing = Packing.of(stretched)
-            emissions = densities.every(self.mixtures.expand(x.values[index[packing.frames]]))
-            scores = self._forward(emissions.transpose(0, 1), self.leave[..., None], packing)
-            result[rows[packing.order]] = scores.T
-        return result
+        classes = torch.arange(self.classes, device=self.device)[:, None]
+        width, parts = max(self.classes * self.states, self.dims), []
+        for block in x.blocks(budget(self.device).scored_values // width):
+            index, _, _, lengths = self._sequences(block)
+            emissions = densities.every(self.mixtures.expand(x.values[index]))
+            every = torch.broadcast_tensors(
+                classes * len(index) + starts_of(lengths), lengths, classes
+            )
+            chains = Chains(*(part.contiguous().flatten() for part in every))
+            emissions = emissions.transpose(0, 1).contiguous().flatten(1)
+            scores = trellis.likelihoods(emissions, chains, self.leave, self.viterbi)
+            parts.append(scores.view(self.classes, -1).T)
+        return torch.cat(parts)
 
     def scores(self, x: Frames) -> Tensor:
         return self.log_likelihood(x) + self.log_priors

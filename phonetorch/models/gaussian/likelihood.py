@@ -13,7 +13,7 @@ from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.gaussian.class_blocks import ClassBlocks
 from phonetorch.models.gaussian.kmeans import likeliest_clusters
 from phonetorch.models.gaussian.mixtures import Densities, Mixtures
-from phonetorch.models.gaussian.trellis import Packing
+from phonetorch.models.gaussian.trellis import Chains
 from phonetorch.ops.device import budget
 from phonetorch.ops.moments import moments, spread, unit_scale
 from phonetorch.ops.runs import runs_within
@@ -27,11 +27,10 @@ LEAST_BATCH_ROWS = 2048
 
 @dataclass
 class Chunk:
-    """Blocked rows and, for sequences, their layout in time and their classes."""
+    """Blocked rows and, for sequences, where each lies among them."""
 
     blocks: ClassBlocks
-    packing: Packing | None = None
-    classes: Tensor | None = None
+    chains: Chains | None = None
     terms: Tensor | None = None
 
 

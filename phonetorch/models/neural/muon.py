@@ -8,12 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+
+from phonetorch.ops.polar import polar_factor
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ_STEPS = 4
-# Of the quintic that each step applies to the singular values.
-LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
 
 
 class Muon(torch.optim.AdamW):
@@ -46,22 +45,11 @@ class Muon(torch.optim.AdamW):
             momenta = [self.state[matrix]["momentum"] for matrix in matrices]
             torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
             ahead = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM)).flatten(2)
-            directions = _orthogonalize(ahead.to(dtype)).float().reshape(-1, *shape)
+            directions = polar_factor(ahead.to(dtype), NEWTON_SCHULZ_STEPS)
+            directions = directions.float().reshape(-1, *shape)
             scale = max(1, ahead.shape[1] / ahead.shape[2]) ** 0.5
             torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
             torch._foreach_add_(matrices, directions.unbind(), alpha=-group["lr"] * scale)
             # AdamW passes over what has no gradient.
             for matrix in matrices:
                 matrix.grad = None
-
-
-def _orthogonalize(x: Tensor) -> Tensor:
-    """Bring every singular value of each of these matrices roughly to 1."""
-    if x.shape[1] > x.shape[2]:
-        return _orthogonalize(x.mT).mT
-    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = x @ x.mT
-        powers = torch.baddbmm(gram, gram, gram, beta=CUBIC, alpha=QUINTIC)
-        x = torch.baddbmm(x, powers, x, beta=LINEAR)
-    return x

@@ -51,7 +51,8 @@ class KernelRows:
         ]
         if not self.diagonal.abs().max() < 1e30:
             raise InputError("The SVM's kernel overflows. Standardise the input, or lower gamma.")
-        capacity = min(capacity, torch.get_num_threads() * int(self.lengths.sum()) ** 2)
+        workers = torch.get_num_threads() if budget(x.device).threads else 1
+        capacity = min(capacity, workers * int(self.lengths.sum()) ** 2)
         capacity = max(capacity, 4 * LEAST_ROWS * int(self.lengths.max()))
         # NumPy asks the system for huge pages, which are several times cheaper to touch.
         self.values = (

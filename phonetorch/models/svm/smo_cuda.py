@@ -13,24 +13,29 @@ from phonetorch.models.svm.rows import KernelRows
 
 # A launch returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_LAUNCH = 1 << 29
-LARGEST_BLOCK = 4096
+# A larger block spills registers on sm_90.
+LARGEST_BLOCK, LANES_A_WARP = 2048, 128
+# The bits of a member's status: which ways its beta can move.
+RISES, FALLS = tl.constexpr(1), tl.constexpr(2)
 EARLY_FACTOR, EARLY_STEPS = tl.constexpr(OVERSHOOT), tl.constexpr(OVERSHOT_STEPS)
 
 
 def run(batch: PairBatch, rows: KernelRows, tolerances: Tensor, limits: Tensor) -> None:
     width = batch.beta.shape[2]
     block = min(max(triton.next_power_of_2(2 * width), 128), LARGEST_BLOCK)
+    rises, falls = batch.ready & (batch.beta < batch.high), batch.ready & (batch.beta > batch.low)
+    status = rises.char() * RISES.value + falls.char() * FALLS.value
     # Triton launches on the current GPU, wherever the tensors lie.
     with torch.cuda.device_of(rows.values):
         smo[(len(batch),)](
             *(rows.values, rows.address, rows.diagonal, rows.starts, rows.sizes),
-            *(batch.classes, batch.beta, batch.gradient, batch.low, batch.high, batch.ready),
+            *(batch.classes, batch.beta, batch.gradient, batch.low, batch.high, status),
             *(batch.bias, batch.iterations, tolerances, limits),
             rows.address.shape[1],
             width,
             min(WORK_A_LAUNCH // (2 * width) + 1, 100_000),
             BLOCK=block,
-            num_warps=max(block // 256, 1),
+            num_warps=block // LANES_A_WARP,
         )
 
 
@@ -46,6 +51,13 @@ def _kernel_row(values, at_a, at_b, member, size_a, mask):
 
 
 @triton.jit
+def _move(beta, status, at, value, low, high):
+    tl.store(beta + at, value)
+    bits = tl.where(value < high, RISES, 0) + tl.where(value > low, FALLS, 0)
+    tl.store(status + at, bits.to(tl.int8))
+
+
+@triton.jit(do_not_specialize=["count", "width", "launch_limit"])
 def smo(
     values,
     address,
@@ -57,7 +69,7 @@ def smo(
     gradient,
     low,
     high,
-    ready,
+    status,
     bias,
     iterations,
     tolerances,
@@ -95,12 +107,10 @@ def smo(
             k_j = _kernel_row(values, j_a, j_b, member, size_a, inside & (steps > 0))
             g = tl.load(gradient + at, mask=inside, other=0.0) - step * (k_i - k_j)
             tl.store(gradient + at, g, mask=inside)
-            live = tl.load(ready + at, mask=inside, other=0) != 0
-            now = tl.load(beta + at, mask=live, other=0.0)
-            better = live & (now < tl.load(high + at, mask=live, other=0.0)) & (g > tops)
+            bits = tl.load(status + at, mask=inside, other=0)
+            better = ((bits & RISES) != 0) & (g > tops)
             tops, top_at = tl.where(better, g, tops), tl.where(better, member, top_at)
-            falls = live & (now > tl.load(low + at, mask=live, other=0.0))
-            bottoms = tl.where(falls, tl.minimum(g, bottoms), bottoms)
+            bottoms = tl.where((bits & FALLS) != 0, tl.minimum(g, bottoms), bottoms)
             offset += BLOCK
         top, bottom = tl.max(tops), tl.min(bottoms)
         tl.debug_barrier()
@@ -114,14 +124,14 @@ def smo(
             while offset < n:
                 member = offset + lanes
                 inside, at = member < n, _place(member, size_a, first, second)
-                live = tl.load(ready + at, mask=inside, other=0) != 0
-                gap = top - tl.load(gradient + at, mask=live, other=0.0)
-                now = tl.load(beta + at, mask=live, other=0.0)
-                falls = live & (now > tl.load(low + at, mask=live, other=0.0)) & (gap > 0)
+                # No load waits for another's result.
+                bits = tl.load(status + at, mask=inside, other=0)
+                gap = top - tl.load(gradient + at, mask=inside, other=0.0)
+                falls = ((bits & FALLS) != 0) & (gap > 0)
                 d = tl.load(
-                    diagonal + _place(member, size_a, start_a, start_b), mask=live, other=0.0
+                    diagonal + _place(member, size_a, start_a, start_b), mask=inside, other=0.0
                 )
-                k_i = _kernel_row(values, i_a, i_b, member, size_a, live)
+                k_i = _kernel_row(values, i_a, i_b, member, size_a, inside)
                 gain = gap * gap / tl.maximum(d_i + d - 2 * k_i, 1e-12)
                 better = falls & (gain > gains)
                 gains, gain_at = tl.where(better, gain, gains), tl.where(better, member, gain_at)
@@ -139,8 +149,10 @@ def smo(
             step = tl.minimum(tl.where(steps < n * EARLY_STEPS, step * EARLY_FACTOR, step), room)
             # Every warp must have read the old values before any writes the new.
             tl.debug_barrier()
-            tl.store(beta + at_i, tl.where(step == high_i - beta_i, high_i, beta_i + step))
-            tl.store(beta + at_j, tl.where(step == beta_j - low_j, low_j, beta_j - step))
+            beta_i = tl.where(step == high_i - beta_i, high_i, beta_i + step)
+            beta_j = tl.where(step == beta_j - low_j, low_j, beta_j - step)
+            _move(beta, status, at_i, beta_i, tl.load(low + at_i), high_i)
+            _move(beta, status, at_j, beta_j, low_j, tl.load(high + at_j))
             tl.debug_barrier()
             steps += 1
     tl.store(iterations + p, before + tl.maximum(steps, 1))

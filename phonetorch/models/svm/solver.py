@@ -9,7 +9,6 @@ better to compute the whole cross block once, and solve the pair while that is i
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib.util import find_spec
 from itertools import combinations
 from threading import Event
 
@@ -19,7 +18,7 @@ from torch import Tensor
 from phonetorch.core.progress import progress
 from phonetorch.models.svm.pair_batch import PairBatch
 from phonetorch.models.svm.rows import KernelRows
-from phonetorch.ops.device import spare_bytes
+from phonetorch.ops.device import has_triton, spare_bytes
 from phonetorch.ops.kernels import Kernel
 from phonetorch.ops.threads import shared_cores
 
@@ -63,7 +62,7 @@ class Solver:
         self, kernel: Kernel, x: Tensor, sizes: Tensor, bounds: Tensor, gigabytes: float | None
     ) -> None:
         self.device = x.device
-        if not (x.is_cuda and find_spec("triton")):
+        if not has_triton(x.device):
             x, sizes, bounds = x.cpu(), sizes.cpu(), bounds.cpu()
         memory = gigabytes * 1e9 if gigabytes else spare_bytes(x.device)
         self.rows, self.bounds = (
