@@ -27,6 +27,7 @@ from phonetorch.core.tensor_files import State, checksum, read_metadata, read_te
 from phonetorch.data.audio.copies import Heard
 from phonetorch.data.spelling import spelled
 from phonetorch.models.base import parameter_budget
+from phonetorch.models.neural.phonotactics import Phonotactics
 from phonetorch.ops.device import choose_device
 from phonetorch.recognizers import Aligner, Recognizer
 
@@ -229,15 +230,14 @@ def _with_classes(stages: dict[str, Any], nets: list[type]) -> dict[str, Any]:
 
 
 def _migrate_from_1(description: dict[str, Any], state: State) -> None:
-    """Format 1 has no biases in its calibrations and no trigrams, and holds all its provenance.
+    """Format 1 has no biases in its calibrations and no n-grams, and holds all its provenance.
     Its Mellin features are magnitudes."""
     for name in [name for name in state if name.endswith("calibration.theta")]:
         prefix = name.removesuffix("theta")
         state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
     for name in [name for name in state if name.endswith("frame_head.weight")]:
         prefix = name.removesuffix("frame_head.weight")
-        state |= {f"{prefix}trigram.{part}": torch.empty(0) for part in ("priors", "ratios")}
-        state[f"{prefix}trigram.connected"] = torch.tensor(False)
+        state |= Phonotactics().state_dict(prefix=f"{prefix}sequences.")
     description["task"] = "classify"
     description["classifier"] = _without_phases(description["classifier"])
     provenance = description["provenance"]

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from phonetorch.models.frames.base import STATES
+from phonetorch.models.ngrams import PAUSE
 
-# The phone whose number this is.
-PAUSE = 0
 START, NO_WORD = -1, -1
 NOWHERE = (NO_WORD, 0, 0)
 # How many words a path may skip at once, and the weight of doing so.

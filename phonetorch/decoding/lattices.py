@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phonetorch.decoding.graphs import PAUSE
-from phonetorch.decoding.ngrams import Automaton
+from phonetorch.models.ngrams import Automaton
 
 # A boundary's neighbours are named by so many frames on each side.
 NAMING_FRAMES = 3

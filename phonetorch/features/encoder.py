@@ -118,8 +118,8 @@ def _load(source: Source, depth: int, device: torch.device) -> Any:
     return network.to(device).eval().requires_grad_(False)
 
 
-def encode(source: Source, signal: Tensor, layers: Sequence[int]) -> Tensor:
-    """(samples) to the layers' outputs side by side, shape (frames, dims)."""
+def encode(source: Source, signal: Tensor, layers: Sequence[int]) -> list[Tensor]:
+    """(samples) to each layer's output, shape (frames, dims)."""
     network = _load(source, max(layers), signal.device)
     if source.standardizes:
         signal = nn.functional.layer_norm(signal, signal.shape, eps=1e-7)
@@ -137,4 +137,4 @@ def encode(source: Source, signal: Tensor, layers: Sequence[int]) -> Tensor:
     finally:
         for hook in hooks:
             hook.remove()
-    return torch.cat([outputs[layer] for layer in layers], 1)
+    return [outputs[layer] for layer in layers]

@@ -22,6 +22,7 @@ class Pretrained(FrontEnd):
         encoder: A name on huggingface.co, or a folder.
         revision: Filled in with the hub's commit, or the digest of a folder's files.
         layers: The transformer layers, from 1, whose outputs stand side by side in a frame.
+        average: Whether a frame is the mean of those outputs instead.
         piece: Seconds of a long recording that are encoded at a time.
         overlap: Seconds that a piece also hears on each side.
     """
@@ -29,6 +30,7 @@ class Pretrained(FrontEnd):
     encoder: str = "facebook/wav2vec2-base-960h"
     revision: str | None = None
     layers: Sequence[Count] = (6,)
+    average: bool = False
     piece: Annotated[float, between(0.01, 600)] = 16.0
     overlap: Annotated[float, between(0.0, 600)] = 2.0
 
@@ -50,7 +52,8 @@ class Pretrained(FrontEnd):
         return field // 2, field - field // 2
 
     def analyse(self, signal: Tensor) -> Tensor:
-        return encoder.encode(self.source, signal, self.layers)
+        outputs = encoder.encode(self.source, signal, self.layers)
+        return torch.stack(outputs).mean(0) if self.average else torch.cat(outputs, 1)
 
     def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
         """One recording at a time: attention would carry one recording into the next."""

@@ -17,12 +17,12 @@ from phonetorch.data.records import Segment, Utterance
 from phonetorch.data.scripts import Script
 from phonetorch.decoding.graphs import PAUSE, STATES, Graphs, PhoneGraph
 from phonetorch.decoding.lattices import Weights
-from phonetorch.decoding.ngrams import NGram
 from phonetorch.features import FrontEnd, LogMel
 from phonetorch.features.deltas import with_deltas
 from phonetorch.features.narrowing import HIGHEST_EDGE
 from phonetorch.features.store import FeatureStore
 from phonetorch.models.frames import FrameModel, FrameScores, FrameTDNN
+from phonetorch.models.ngrams import NGram
 from phonetorch.ops.device import budget, exact_float32
 from phonetorch.ops.threads import spread
 from phonetorch.recognizers.aligner import Aligner

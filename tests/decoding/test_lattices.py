@@ -9,8 +9,8 @@ import torch
 
 from phonetorch.decoding.graphs import Graphs, PhoneGraph
 from phonetorch.decoding.lattices import USUAL_LOG_P, Lattice, Weights
-from phonetorch.decoding.ngrams import DISCOUNT, NGram
 from phonetorch.decoding.search import search
+from phonetorch.models.ngrams import DISCOUNT, NGram
 
 
 def ngram_of(text, order, phones):

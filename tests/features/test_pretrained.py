@@ -28,6 +28,8 @@ def test_layers_are_those_of_the_whole_encoder(tiny_encoder, tmp_path, device, s
     front_end = Pretrained(encoder=str(folder), layers=[1, 2]).to(device)
     torch.testing.assert_close(front_end(WAVE[None]).cpu(), expected, atol=2e-3, rtol=0)
     assert not front_end.state_dict()
+    front_end.average, mean = True, sum(expected.chunk(2, -1)) / 2
+    torch.testing.assert_close(front_end(WAVE[None]).cpu(), mean, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("samples", [400, 32_079, 32_400, 40_000])

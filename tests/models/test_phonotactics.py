@@ -1,4 +1,4 @@
-"""The trigram against sums written out in full."""
+"""The n-gram against sums written out in full."""
 
 from dataclasses import replace
 from itertools import product
@@ -20,40 +20,56 @@ def sentence(count):
     )
 
 
-@pytest.fixture
-def cyclic():
-    trigram = Phonotactics()
-    trigram.estimate(sentence(60), torch.arange(60) % 3, 3)
-    return trigram
+def fitted(y):
+    sequences = Phonotactics()
+    sequences.estimate(sentence(len(y)), y, 3)
+    return sequences
 
 
-def test_the_counts_are_smoothed_as_by_hand(cyclic):
-    bigram = (20 + 2 / 3) / (20 + 2)
-    assert float(cyclic.ratios[0, 1, 2]) == pytest.approx(3 * (20 + 2 * bigram) / (20 + 2))
-    torch.testing.assert_close(cyclic.ratios @ cyclic.priors, torch.ones(3, 3))
+@pytest.mark.parametrize("seed", range(3))
+def test_the_posteriors_are_sums_over_all_labellings(seed, monkeypatch):
+    monkeypatch.setattr("phonetorch.models.neural.phonotactics.BEAM", 0.0)
+    generator = torch.Generator().manual_seed(seed)
+    sequences = fitted(torch.randint(3, (80,), generator=generator))
+    scores, automaton = torch.randn(4, 3, generator=generator), sequences.ngram.automaton
+    expected = torch.zeros(4, 3)
+    for labels in product(range(3), repeat=4):
+        state, total = automaton.start, 0.0
+        for own, label in zip(scores, labels, strict=True):
+            total += own[label] + 0.4 * (
+                automaton.log_p[state, label + 1] - sequences.priors[label].log()
+            )
+            state = automaton.following[state, label + 1]
+        expected[range(4), labels] += total.exp()
+    found = scores + sequences(scores, torch.ones(3, dtype=bool), 0.4)
+    torch.testing.assert_close(
+        found.softmax(1), expected / expected.sum(1, True), atol=1e-4, rtol=0
+    )
 
 
-def test_a_message_is_the_sum_over_the_neighbours_classes(cyclic):
-    q = torch.rand(5, 3, generator=torch.Generator().manual_seed(0)).softmax(1)
-    ratios, expected = cyclic.ratios, torch.zeros(3, 3)
-    for own, a, b in product(range(3), repeat=3):
-        expected[0, own] += q[0, a] * q[1, b] * ratios[a, b, own]
-        expected[1, own] += q[1, a] * q[3, b] * ratios[a, own, b]
-        expected[2, own] += q[3, a] * q[4, b] * ratios[own, a, b]
-    torch.testing.assert_close(cyclic(q, torch.ones(4, dtype=bool))[2], expected.log().sum(0))
+def test_a_phone_is_foretold_from_five_before_it():
+    sequences = fitted(torch.tensor([1, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1] * 20))
+    for first, last in (1, 2), (2, 1):
+        scores = torch.cat([20 * torch.eye(3)[[first, 0, 0, 0, 0]], torch.zeros(1, 3)])
+        assert sequences(scores, torch.ones(5, dtype=bool), 1.0)[-1].argmax() == last
 
 
-def test_nothing_is_heard_across_a_pause(cyclic):
-    messages = cyclic(torch.eye(3), torch.tensor([True, False]))
+def test_nothing_is_heard_across_a_pause():
+    messages = fitted(torch.arange(60) % 3)(9 * torch.eye(3), torch.tensor([True, False]), 1.0)
     assert messages[1].argmax() == 1
     torch.testing.assert_close(messages[2], torch.zeros(3))
 
 
-def test_a_few_studied_segments_among_others_get_no_trigram():
+def test_a_long_run_of_surprises_stays_finite():
+    scores = 80 * torch.randn(5000, 3, generator=torch.Generator().manual_seed(0))
+    assert fitted(torch.arange(600) % 3)(scores, torch.ones(4999, dtype=bool), 5.0).isfinite().all()
+
+
+def test_a_few_studied_segments_among_others_get_no_ngram():
     rows = torch.arange(60)[torch.arange(60) % 6 < 2]
-    trigram = Phonotactics()
-    trigram.estimate(replace(sentence(60), rows=rows), rows % 2, 2)
-    assert not trigram.priors.numel()
+    sequences = Phonotactics()
+    sequences.estimate(replace(sentence(60), rows=rows), rows % 2, 2)
+    assert not sequences.priors.numel()
 
 
 def test_a_lone_segment_gets_neighbours_as_far_as_there_is_room():

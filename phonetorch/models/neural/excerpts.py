@@ -78,6 +78,12 @@ def links(x: Frames, rows: Tensor) -> Tensor:
     return adjacent & ((first[1:] - stop[:-1]).abs() <= PAUSE * x.rate)
 
 
+def whole_runs(x: Frames) -> Tensor:
+    """The selected rows, and all that touch them or one that does, in order."""
+    runs = offsets_of((~links(x, x.everything().rows)).long())
+    return torch.isin(runs, runs[x.rows]).nonzero()[:, 0]
+
+
 def with_stand_ins(x: Frames) -> Frames:
     """The same selection, with a neighbour of usual length on each side of every lone segment."""
     linked = pad(links(x, x.everything().rows), (1, 1))

@@ -1,41 +1,41 @@
-"""Which phones follow which: a trigram that lets a segment's neighbours speak to its label."""
+"""Which phones follow which: an n-gram that lets a segment's neighbours speak to its label."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from phonetorch.core.stage import Resizable
 from phonetorch.models.neural.excerpts import links
+from phonetorch.models.ngrams import PAUSE, NGram
 from phonetorch.ops.frames import Frames
 
-# The segments on each side that a trigram reaches.
-REACH = 2
-# The table grows with the cube of the classes.
-MOST_CLASSES = 100
+# Long enough to hold most words.
+ORDER = 6
+# Sequences that are this much less likely than the best are not followed.
+BEAM = 1e-3
 # Where fewer neighbours than this are of the model's classes, its guesses at them mean nothing.
 LEAST_KNOWN_NEIGHBOURS = 0.8
 # In connected speech, at least this share of the segments touches the next.
 CONNECTED = 0.9
-# Witten and Bell's weight for the shorter history is multiplied by this.
-SMOOTHING = 2.0
 
 
 class Phonotactics(Resizable):
-    """The tables stay empty where the training segments form no sequences.
+    """The priors stay empty where the training segments form no sequences.
 
     Attributes:
+        ngram: Its phones are a pause, and then the classes.
         priors: Shape (classes).
-        ratios: P(c | a, b) / P(c), shape (classes, classes, classes).
         connected: Whether training heard connected speech, and not words between pauses.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.priors, self.ratios = self.unfitted(), self.unfitted()
+        self.ngram, self.priors = NGram(), self.unfitted()
         self.connected: Tensor = nn.Buffer(torch.tensor(False))
 
     def consistent(self) -> bool:
-        return not self.priors.numel() or self.ratios.shape == 3 * self.priors.shape
+        return not self.priors.numel() or int(self.ngram.sizes[1]) == len(self.priors) + 1
 
     def estimate(self, x: Frames, y: Tensor, classes: int) -> None:
         """Count the runs of touching segments among the rows of `x`, whose classes are `y`."""
@@ -44,48 +44,32 @@ class Phonotactics(Resizable):
         pairs = linked & known[:-1] & known[1:]
         touching = linked & (known[:-1] | known[1:])
         self.connected.fill_(pairs.sum() >= CONNECTED * len(y))
-        if classes > MOST_CLASSES or pairs.sum() <= LEAST_KNOWN_NEIGHBOURS * touching.sum():
-            self.priors, self.ratios = self.priors.new_empty(0), self.ratios.new_empty(0)
+        if pairs.sum() <= LEAST_KNOWN_NEIGHBOURS * touching.sum():
+            self.ngram, self.priors = NGram().to(y.device), self.priors.new_empty(0)
             return
-        two = labels[:-1] * classes + labels[1:]
-        three = (two[:-1] * classes + labels[2:])[pairs[:-1] & pairs[1:]]
-        priors = _counts(y, classes) / len(y)
-        bigram = _interpolated(_counts(two[pairs], classes, classes), priors)
-        trigram = _interpolated(_counts(three, classes, classes, classes), bigram)
-        self.priors, self.ratios = priors, trigram / priors
+        begins = (~pad(pairs, (1, 0)))[known].cpu().numpy()
+        text = np.insert((labels[known] + 1).cpu().numpy(), np.flatnonzero(begins), PAUSE)
+        self.ngram.estimate(text, ORDER, classes + 1)
+        self.priors = y.bincount(minlength=classes) / len(y)
 
-    def forward(self, posteriors: Tensor, linked: Tensor) -> Tensor:
-        """What each segment's neighbours say of its class: one round of belief propagation.
+    def forward(self, scores: Tensor, linked: Tensor, weight: float) -> Tensor:
+        """What the other segments of its run say of each segment's class.
 
         Args:
-            posteriors: Of segments in time order, shape (segments, classes).
+            scores: Logits of segments in time order, shape (segments, classes).
             linked: Whether each touches the next, shape (segments - 1).
+            weight: The power of the n-gram's ratios to the priors.
 
         Returns:
-            Log-likelihood ratios, shape (segments, classes).
+            What to add to the scores.
         """
-        count = len(posteriors)
-        padded = pad(posteriors, (0, 0, REACH, REACH))
-        bonds = pad(linked, (REACH, REACH))
+        from phonetorch.models.neural.phonotactics_cpu import messages
 
-        def neighbour(step: int) -> Tensor:
-            """Beyond a pause nothing is known, and the priors stand in."""
-            between = range(REACH + min(step, 0), REACH + max(step, 0))
-            reached = torch.stack([bonds[i : i + count] for i in between]).all(0)
-            return padded[REACH + step :][:count].where(reached[:, None], self.priors)
-
-        def message(formula: str, first: int, second: int) -> Tensor:
-            return torch.einsum(formula, self.ratios, neighbour(first), neighbour(second)).log()
-
-        as_last = message("abc,na,nb->nc", -2, -1) * bonds[REACH - 1 :][:count, None]
-        return as_last + message("abc,nc,na->nb", 1, -1) + message("abc,nc,nb->na", 2, 1)
-
-
-def _counts(events: Tensor, *shape: int) -> Tensor:
-    return torch.bincount(events, minlength=shape[0] ** len(shape)).view(shape).float()
-
-
-def _interpolated(counts: Tensor, shorter: Tensor) -> Tensor:
-    """A history that many different phones have followed leans more on the shorter one."""
-    weight = SMOOTHING * (counts > 0).sum(-1, keepdim=True).clamp(min=1)
-    return (counts + weight * shorter) / (counts.sum(-1, keepdim=True) + weight)
+        automaton, lifts = self.ngram.automaton, -weight * self.priors.log()
+        chances = (scores.detach() + lifts).double().softmax(1).cpu().numpy()
+        edges = pad(~linked, (1, 1), value=True).nonzero()[:, 0].cpu().numpy()
+        steps = np.exp(weight * automaton.log_p)
+        found = messages(chances, edges, automaton.following, steps, automaton.start, BEAM)
+        found = torch.from_numpy(found).to(scores) + lifts
+        # A lone segment may have neighbours that nobody marked.
+        return found * (pad(linked, (1, 0)) | pad(linked, (0, 1)))[:, None]

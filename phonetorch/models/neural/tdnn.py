@@ -12,9 +12,9 @@ from phonetorch.core.settings import Count, NonNegative, Share, between
 from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.neural.convolutional import Convolutional
 from phonetorch.models.neural.course import Course
-from phonetorch.models.neural.excerpts import cut, links, with_neighbours, with_stand_ins
+from phonetorch.models.neural.excerpts import cut, links, whole_runs, with_stand_ins
 from phonetorch.models.neural.network import Dropout
-from phonetorch.models.neural.phonotactics import REACH, Phonotactics
+from phonetorch.models.neural.phonotactics import Phonotactics
 from phonetorch.models.neural.trunk import Convolution
 from phonetorch.models.neural.windows import WINDOW_FRAMES
 from phonetorch.ops.device import budget
@@ -35,7 +35,7 @@ class TDNN(Convolutional):
         frame_loss: The weight of a second loss, which has each frame name its phone.
         sparse: In this share of the windows, most boundaries around a segment are hidden, as
             where only the studied segments are marked.
-        phonotactics: The weight of a trigram over the network's guesses at adjacent segments.
+        phonotactics: The weight of an n-gram over the network's guesses at adjacent segments.
 
     Example:
         >>> import phonetorch, torch
@@ -50,11 +50,11 @@ class TDNN(Convolutional):
     neighbours: Annotated[int, between(0, 512)] = 2
     frame_loss: NonNegative = 0.5
     sparse: Share = 0.4
-    phonotactics: NonNegative = 0.4
+    phonotactics: NonNegative = 0.5
 
     def setup(self) -> None:
         super().setup()
-        self.trigram = Phonotactics()
+        self.sequences = Phonotactics()
 
     def build(self) -> None:
         super().build()
@@ -69,7 +69,7 @@ class TDNN(Convolutional):
 
     def learn(self, examples: Examples, loops: Loops) -> None:
         if self.phonotactics:
-            self.trigram.estimate(examples.x, examples.y, int(examples.y.max()) + 1)
+            self.sequences.estimate(examples.x, examples.y, int(examples.y.max()) + 1)
         super().learn(examples, loops)
 
     @property
@@ -122,15 +122,14 @@ class TDNN(Convolutional):
         return loss + self.frame_loss * frame_loss, scores[windows, centred]
 
     def scores(self, x: Frames) -> Tensor:
-        scorer = self._scores_in_sequence if self.trigram.priors.numel() else self._acoustic_scores
         # In connected speech, a lone segment has neighbours that nobody marked.
-        x = with_stand_ins(x) if self.trigram.connected else x
-        return torch.cat([scorer(block) for block in x.blocks(budget(self.device).network_frames)])
-
-    def _scores_in_sequence(self, x: Frames) -> Tensor:
-        rows = with_neighbours(x, REACH)
-        scores = self._acoustic_scores(x.everything()[rows]).float()
-        scores = scores + self.phonotactics * self.trigram(scores.softmax(1), links(x, rows))
+        x = with_stand_ins(x) if self.sequences.connected else x
+        rows = whole_runs(x) if self.sequences.priors.numel() else x.rows
+        blocks = x.everything()[rows].blocks(budget(self.device).network_frames)
+        scores = torch.cat([self._acoustic_scores(block) for block in blocks])
+        if not self.sequences.priors.numel():
+            return scores
+        scores = scores + self.sequences(scores.float(), links(x, rows), self.phonotactics)
         return scores[torch.searchsorted(rows, x.rows.contiguous())]
 
     def _acoustic_scores(self, x: Frames) -> Tensor:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from phonetorch.core.stage import Resizable
-from phonetorch.decoding.graphs import PAUSE
 
+# The phone whose number this is.
+PAUSE = 0
 DISCOUNT = 0.8
 # The order is lowered until the automaton has no more arcs than this.
 MOST_ARCS = 2**23
