@@ -4,9 +4,11 @@ defaults:
   - override /features: pretrained
   - override /pooling: thirds
   - override /model: mlp
+  - override /classifier: with_tdnn
 
 features:
-  layers: [4, 8]
+  layers: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+  average: true
 model:
   epochs: 15
   learning_rate: 0.002

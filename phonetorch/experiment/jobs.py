@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import shlex
 import time
 import traceback
@@ -20,6 +21,7 @@ from phonetorch.core.errors import InputError
 from phonetorch.core.process import importing_from_here
 from phonetorch.core.targets import targets
 from phonetorch.evaluation.journal import Journal
+from phonetorch.experiment import placement
 from phonetorch.experiment.launch import CONF, plain, start_hydra
 from phonetorch.experiment.sweep_folder import SweepFolder
 from phonetorch.reporting.wording import wording_of
@@ -63,18 +65,21 @@ class Launch:
     Attributes:
         name: Those of later launches sort later.
         table: The registry's, since another process lacks the user's own stages.
+        gpus: Those that the command may use, as `CUDA_VISIBLE_DEVICES` lists them.
         trial: In a search, the number of the present trial.
     """
 
     name: str
     command: str
     table: dict[str, Any]
+    gpus: str | None
     trial: int | None = None
 
     @classmethod
     def of(cls, arguments: list[str]) -> Self:
         name = f"{time.time_ns()}-{uuid.uuid4().hex}"
-        return cls(name, shlex.join(["phonetorch", "train", *arguments]), registry.TABLE)
+        command = shlex.join(["phonetorch", "train", *arguments])
+        return cls(name, command, registry.TABLE, os.environ.get(placement.VISIBLE))
 
     def run(self, arguments: list[str]) -> Path | None:
         """Returns the sweep's folder, if it was a sweep."""
@@ -90,6 +95,7 @@ class Launch:
         if config.get("search") and self.trial is None:
             raise InputError("A search is asked for on the command line: add search=optuna.")
         if HydraConfig.get().mode == RunMode.MULTIRUN:
+            placement.reveal_gpus(HydraConfig.get().launcher._target_, self.gpus)
             with console.speaking(), importing_from_here():
                 _cell(config, self)
         else:
@@ -144,17 +150,14 @@ def _conclude(metrics: dict[str, Any], report: bool, following: str | None = Non
 
 def _cell(config: DictConfig, launch: Launch) -> None:
     """One job of a sweep. Its failure is written down, and stops no other."""
-    import torch
-
     from phonetorch.experiment.train import train
 
     hydra, folder, settings = HydraConfig.get(), _folder(), plain(config)
     record, journal = _record(config, launch), Journal(folder.parent)
     journal.note_attempt(folder.name, launch.name, record)
     texts = _hydra_files(config) | {"run.json": json.dumps(record, indent=1, ensure_ascii=False)}
-    side_by_side = "joblib" in hydra.launcher._target_
-    if settings["device"] == "auto" and side_by_side and torch.cuda.is_available():
-        settings["device"] = f"cuda:{int(hydra.job.num) % torch.cuda.device_count()}"
+    if settings["device"] == "auto":
+        settings["device"] = placement.device_for(hydra.launcher._target_, int(hydra.job.num))
     try:
         metrics = train(settings, folder, texts, launch.name, journal)
         if metrics["accuracy"] is None:

@@ -130,6 +130,11 @@ def _started(config: Config, saved: Any) -> tuple[Config, State]:
     if chosen or features["normalize"] != "none":
         usual = "recording" if config.task == "recognize" else "auto"
         features["normalize"] = config.features.get("normalize") if chosen else usual
+    if name == "tdnn":
+        # An MLP's first layer has a place for each of its own columns, and for no others.
+        features["columns"] = config.features.get("columns", ())
+    elif list(config.features.get("columns") or features["columns"]) != list(features["columns"]):
+        raise InputError(f"init={config.init} has its own features.columns. Leave yours out.")
     sizes = (
         SIZES if name == "tdnn" else {"hidden", "activation", "context"} & vars(part.model).keys()
     )

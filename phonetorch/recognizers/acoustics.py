@@ -120,6 +120,8 @@ class Acoustics(Resizable):
         centre, target = scatter[:, -1:, :-1] / count, sums[:, None, :, -1] @ means / count
         spread = scatter[:, :-1, :-1] / count - centre.mT @ centre
         cross = sums[..., :-1].mT @ means / count - centre.mT @ target
+        # With fewer states than dimensions, rounding errors would decide how the rest is turned.
+        cross = cross + RIDGE * covariance
 
         whitening = torch.linalg.inv(torch.linalg.cholesky(spread))
         root = torch.linalg.cholesky(self.precision)

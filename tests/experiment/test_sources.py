@@ -103,3 +103,14 @@ def test_unlabelled_speech_is_learnt_from_without_the_test_speakers(
     )
     assert phonetorch.load("run").provenance["speakers"] == ["a", "b", "d"]
     assert "serves a TDNN" in refusal(*train, "model=svm")
+
+
+def test_a_start_from_a_saved_network_keeps_the_users_columns(command, refusal, first, other):
+    Path(other, "speakers.csv").write_text("speaker,age\na,20\nb,60\nc,40\n")
+    settings = f"data.root={other}", "features.columns=[age]", "model.epochs=1"
+    committee = "classifier=committee", "classifier.members.second=null", "model=tdnn"
+    third = "classifier.members.third.model=svm"
+    command("train", *settings, *committee, third, f"init={first}", "hydra.run.dir=run")
+    assert list(phonetorch.load("run").pipelines()[1].features.columns) == ["age"]
+    command("train", settings[0], "model.epochs=1", "hydra.run.dir=plain")
+    assert "its own features.columns" in refusal("train", *settings, "init=plain")

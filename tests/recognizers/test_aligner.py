@@ -47,7 +47,7 @@ def aligned(tmp_path_factory):
     truth = write_transcribed(root / "c", SPEAKERS)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PHONETORCH_CACHE", str(root / "cache"))
-        main(["align", str(root / "c"), "--out", str(root / "out")])
+        main(["align", str(root / "c"), "--out", str(root / "out"), "--device", "cpu"])
     return root / "c", truth, root / "out"
 
 
@@ -202,8 +202,10 @@ def test_an_interrupted_run_resumes_to_the_same_result(aligned, command, refusal
 
     monkeypatch.setattr(FlatStart, "step", interrupted)
     monkeypatch.setattr("phonetorch.training.callbacks.CHECKPOINT_SECONDS", 0)
-    refusal("align", aligned[0], "--out", "out")
-    assert "Resuming" in command("align", aligned[0], "--out", "out")
+    # A GPU adds up in no fixed order.
+    arguments = "align", aligned[0], "--out", "out", "--device", "cpu"
+    refusal(*arguments)
+    assert "Resuming" in command(*arguments)
     assert done[11:] == [10, 11, 12, 13]
     assert Path("out/alignment.csv").read_bytes() == (aligned[2] / "alignment.csv").read_bytes()
 
@@ -299,6 +301,17 @@ def test_a_map_leaves_alone_a_direction_in_which_no_state_differs():
     sums = torch.zeros(12, 4).double().index_add_(0, states, frames)
     [maps] = model.maps_for(Statistics(sums[None], (frames.T @ frames)[None]))
     torch.testing.assert_close(maps.abs(), torch.eye(4, 3).double(), atol=0.02, rtol=0)
+
+
+def test_rounding_does_not_turn_a_map_of_fewer_states_than_dimensions():
+    generator = torch.Generator().manual_seed(0)
+    model, draw = Acoustics(), lambda *shape: torch.randn(shape, generator=generator).double()
+    model.means, model.precision = draw(3, 8), torch.eye(8).double()
+    states = torch.arange(900) % 3
+    frames = torch.nn.functional.pad(model.means[states] + draw(len(states), 8), (0, 1), value=1.0)
+    sums, scatter = torch.zeros(3, 9).double().index_add_(0, states, frames), frames.T @ frames
+    maps = (model.maps_for(Statistics(sums + 1e-7 * draw(1, 3, 9), scatter[None])) for _ in "ab")
+    torch.testing.assert_close(*maps, atol=1e-4, rtol=0)
 
 
 def test_applying_a_model_imports_neither_lightning_nor_hydra(aligned, tmp_path):
