@@ -16,12 +16,13 @@ lint: .venv/.installed-dev
 
 # These two read the corpora in $PHONETORCH_CORPORA.
 benchmark: .venv/.installed-benchmarks
-	$(BIN)/python -m benchmarks --out docs/speed.md
+	$(BIN)/python -m benchmarks --out docs/speed.csv
+	$(BIN)/python -m scripts.figures speed
 
 gpu: .venv/.installed-benchmarks
 	$(BIN)/python -c "import torch; print(torch.cuda.get_device_name())"
 	$(BIN)/pytest
-	$(BIN)/python -m benchmarks --device cuda --no-peers --out outputs/gpu.md
+	$(BIN)/python -m benchmarks --device cuda --no-peers --out outputs/gpu.csv
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

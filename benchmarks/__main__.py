@@ -14,6 +14,7 @@ from benchmarks import (
     estimators,
     formants,
     models,
+    networks,
     recognition,
     signals,
     transforms,
@@ -32,7 +33,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="ours runs there; the peers run on the CPU")
     parser.add_argument("--only", default="", help="a regular expression for 'task, input'")
     parser.add_argument("--no-peers", action="store_true", help="time ours alone")
-    parser.add_argument("--out", type=Path, help="a Markdown file whose table gets these rows")
+    parser.add_argument("--out", type=Path, help="a CSV file that gets these rows")
     options = parser.parse_args()
     if options.corpora is None:
         parser.error("give --corpora, or set PHONETORCH_CORPORA")
@@ -49,6 +50,7 @@ def main() -> None:
         formants,
         transforms,
         models,
+        networks,
         estimators,
         commands,
         alignment,

@@ -1,71 +1,66 @@
 """Whole commands from a cold cache, with start-up, decoding, plotting and saving."""
 
-import subprocess
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.harness import FOLDERS, Bench
+from benchmarks.harness import FOLDERS, Bench, python
 
-NO_HMM = ",".join(
-    f"kocsor/{m}_{t}" for m in ("mlp", "gmm", "svm") for t in ("none", "lda", "pca", "ica")
+CELL = "model=kocsor_mlp", "model.hidden=50", "features=lpcc", "transform=lda"
+SVM = "model=svm", "features=lpcc"
+MORE = "we also fit twice, calibrate, plot and save"
+ONCE = "one fit a cell, without calibration; we also plot and save"
+COMMANDS = (
+    ("one cell", "small", CELL, "mlp", MORE),
+    ("one cell", "large", CELL, "mlp", MORE),
+    ("model=svm", "small", SVM, "svm", MORE),
+    ("model=svm", "large", SVM, "svm", MORE),
+    ("Kocsor table", "small", ("experiment=kocsor",), "table", MORE),
+    (
+        "Kocsor table, fitted once",
+        "small",
+        ("experiment=kocsor", "data.validation=0"),
+        "table",
+        ONCE,
+    ),
 )
 
 
-def _python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+def train(bench: Bench, given: str, *settings: str, keep: Path | None = None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = keep or f"{scratch}/out"
+        folders = f"cache.dir={scratch}", f"hydra.run.dir={out}", f"hydra.sweep.dir={out}"
+        root = f"data.root={bench.corpora / FOLDERS[given]}"
+        python("-m", "phonetorch", "train", root, f"device={bench.device}", *folders, *settings)
+
+
+def written(bench: Bench, *arguments: object) -> None:
+    """A command that writes to a new folder."""
+    with tempfile.TemporaryDirectory() as out:
+        python("-m", "phonetorch", *arguments, "--device", bench.device, "--out", out)
 
 
 def run(bench: Bench) -> None:
-    def train(given: str, *settings: str, keep: Path | None = None) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            out = keep or f"{scratch}/out"
-            folders = f"cache.dir={scratch}", f"hydra.run.dir={out}", f"hydra.sweep.dir={out}"
-            root = f"data.root={bench.corpora / FOLDERS[given]}"
-            _python(
-                "-m", "phonetorch", "train", root, f"device={bench.device}", *folders, *settings
-            )
-
-    one_cell = "model=kocsor_mlp", "model.hidden=50", "features=lpcc", "transform=lda"
-    for task, given, settings, job in (
-        ("command: one cell", "small", one_cell, "mlp"),
-        ("command: one cell", "large", one_cell, "mlp"),
-        (
-            "command: Kocsor table less HMM",
-            "small",
-            ("experiment=kocsor", f"cell={NO_HMM}"),
-            "vectors",
-        ),
-        ("command: Kocsor table", "small", ("experiment=kocsor",), "table"),
-    ):
-        if bench.wants(task, given):
-            root = bench.corpora / FOLDERS[given]
-            script = {"benchmarks/peers.py": lambda r=root, j=job: _python(peers.__file__, r, j)}
-            bench.compare(task, given, lambda g=given, s=settings: train(g, *s), script)
-
+    for name, given, settings, job, difference in COMMANDS:
+        if bench.wants(task := f"command: {name}", given):
+            script = partial(python, peers.__file__, "train", bench.corpora / FOLDERS[given], job)
+            ours = partial(train, bench, given, *settings)
+            bench.compare(task, given, ours, {"benchmarks/peers.py": script}, None, difference)
     if bench.wants("command: predict", "one sentence"):
         with tempfile.TemporaryDirectory() as scratch:
-            train("small", "model=svm", keep=Path(scratch, "run"))
-            audio = bench.corpus("small").utterances[0].audio
+            _predict(bench, Path(scratch, "run"), Path(scratch, "pickle"))
 
-            def predict() -> None:
-                out = tempfile.mkdtemp(dir=scratch)
-                _python(
-                    "-m",
-                    "phonetorch",
-                    "predict",
-                    f"{scratch}/run",
-                    audio,
-                    "--out",
-                    out,
-                    "--device",
-                    bench.device,
-                )
 
-            bench.compare(
-                "command: predict",
-                "one sentence",
-                predict,
-                {"importing torch": lambda: _python("-c", "import torch")},
-            )
+def _predict(bench: Bench, run: Path, pickled: Path) -> None:
+    train(bench, "small", *SVM, keep=run)
+    if bench.peers:
+        python(peers.__file__, "train", bench.corpora / FOLDERS["small"], "svm", pickled)
+    audio = bench.corpus("small").utterances[0].audio
+    bench.compare(
+        "command: predict",
+        "one sentence",
+        partial(written, bench, "predict", run, audio),
+        {"benchmarks/peers.py": partial(python, peers.__file__, "predict", pickled, audio)},
+        difference="the peer only prints labels; we also write a TextGrid and rates",
+    )

@@ -6,7 +6,6 @@ Only the runs that the table lacks are done.
 """
 
 import argparse
-import csv
 import json
 import random
 import re

@@ -12,7 +12,8 @@ TABLES = "letter", "chess", "abalone", "penbased", "optdigits", "texture"
 
 def run(bench: Bench) -> None:
     for name in TABLES:
-        if bench.wants("SVC fit predict", name):
+        present = (bench.corpora / f"tabular/{name}.csv").exists()
+        if present and bench.wants("SVC fit predict", name):
             _compare(bench, name)
 
 

@@ -1,16 +1,22 @@
 """Formants beside Praat's, both against Hillenbrand's hand-corrected measurements."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import phonetorch
-from benchmarks.harness import Bench
+from benchmarks.commands import written
+from benchmarks.harness import FOLDERS, Bench, python
 from phonetorch.features import Formants
 from phonetorch.features.store import FeatureStore
 
 POINTS = (0.2, 0.5, 0.8)
+DIFFERENCE = "we try seven ceilings and track the pitch; Praat tries one, and writes nothing"
+SCRIPT = """import sys, parselmouth
+for path in sys.argv[1:]: parselmouth.Sound(path).to_formant_burg(0.01, maximum_formant=5500)"""
 
 
 def measured_by_hand(corpus: Path, half: int | None = None) -> tuple[list, np.ndarray]:
@@ -48,20 +54,18 @@ def gross_errors(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def run(bench: Bench) -> None:
-    if bench.wants("files to formants", "vowels"):
-        utterances, truth = measured_by_hand(bench.corpora / "hillenbrand")
-        bench.compare(
-            "files to formants",
-            "vowels",
-            lambda: ours(utterances, bench.device),
-            {"Praat, one ceiling and no pitch": lambda: praat(utterances)},
-            lambda found: 1 - gross_errors(found, truth).mean(),
-        )
-    if bench.wants("files to formants", "small"):
-        utterances = bench.corpus("small").utterances
-        bench.compare(
-            "files to formants",
-            "small",
-            lambda: ours(utterances, bench.device),
-            {"Praat, one ceiling and no pitch": lambda: praat(utterances)},
-        )
+    vowels, truth = measured_by_hand(bench.corpora / "hillenbrand")
+    _compare(bench, "vowels", vowels, lambda found: 1 - gross_errors(found, truth).mean())
+    _compare(bench, "small", bench.corpus("small").utterances, None)
+
+
+def _compare(bench: Bench, given: str, utterances: list, judge: Callable | None) -> None:
+    if bench.wants("files to formants", given):
+        peer = {"Praat": lambda: praat(utterances)}
+        work = partial(ours, utterances, bench.device)
+        bench.compare("files to formants", given, work, peer, judge, DIFFERENCE)
+    if bench.wants("command: export formants", given):
+        root = bench.corpora / FOLDERS[given]
+        work = partial(written, bench, "export", root, "--features", "formants")
+        peer = {"Praat": partial(python, "-c", SCRIPT, *(u.audio for u in utterances))}
+        bench.compare("command: export formants", given, work, peer, None, DIFFERENCE)

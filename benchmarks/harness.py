@@ -1,6 +1,9 @@
 """Timing, the inputs, and the table."""
 
+import csv
 import re
+import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -16,12 +19,14 @@ import torch
 
 import phonetorch
 from phonetorch.classifiers import SegmentView
+from phonetorch.core.files import write_csv
 from phonetorch.features import LPCC, MFCC
 from phonetorch.pooling import Segmental
 from phonetorch.transforms import LDA, Standardize
 
-HEADER = (
-    "| Task | Input | Ours, s | Peer | Peer, s | Ratio | Remark |\n|---|---|--:|---|--:|--:|---|"
+COLUMNS = (
+    *("task", "input", "seconds", "peer", "peer_seconds", "ratio"),
+    *("accuracy", "peer_accuracy", "difference", "hardware"),
 )
 FOLDERS = {"small": "librispeech", "large": "librispeech_large", "vowels": "hillenbrand"}
 
@@ -57,31 +62,36 @@ class Bench:
         ours: Callable,
         peers: dict[str, Callable],
         judge: Callable | None = None,
+        difference: str = "",
     ) -> tuple[Any, Any]:
-        """Time both sides. `judge` turns a result into an accuracy. Returns the last results."""
-        seconds, result = self.time(ours)
-        theirs = None
-        for name, peer in peers.items() if self.peers and peers else [("", None)]:
-            cells, remark = ["", "", ""], f"{100 * judge(result):.1f}%" if judge else ""
-            if peer:
-                other, theirs = self.time(peer)
-                cells = [name, f"{other:.3g}", f"{other / seconds:.1f}"]
-                remark += f" against {100 * judge(theirs):.1f}%" if judge else ""
-            self.record([task, given, f"{seconds:.3g}", *cells, remark])
+        """Time both sides, and return their last results.
+
+        Args:
+            judge: Turns a result into an accuracy.
+            difference: Where the two sides do not do the same work.
+        """
+        (seconds, result), theirs = self.time(ours), None
+        row = {"task": task, "input": given, "seconds": f"{seconds:.3g}"}
+        row |= {"accuracy": f"{100 * judge(result):.1f}"} if judge else {}
+        if not (self.peers and peers):
+            self.record(row)
+        for name, peer in peers.items() if self.peers else ():
+            other, theirs = self.time(peer)
+            row |= {"peer": name, "peer_seconds": f"{other:.3g}", "ratio": f"{other / seconds:.1f}"}
+            row |= {"peer_accuracy": f"{100 * judge(theirs):.1f}"} if judge else {}
+            self.record(row | {"difference": difference})
         return result, theirs
 
-    def record(self, cells: list[str]) -> None:
-        row = f"| {' | '.join(cells)} |"
-        print(row, flush=True)
-        if self.out:
-            self.out.parent.mkdir(parents=True, exist_ok=True)
-            text = self.out.read_text() if self.out.exists() else ""
-            before, _, rest = text.partition(HEADER)
-            table, _, after = rest.partition("\n\n")
-            rows = {_key(line): line for line in [*table.strip().splitlines(), row]}
-            self.out.write_text(
-                "\n".join([before + HEADER, *rows.values(), "", after]).rstrip() + "\n"
-            )
+    def record(self, row: dict[str, str]) -> None:
+        """It takes the place of an earlier row for the same task, input and peer."""
+        print(*filter(None, map(row.get, COLUMNS)), sep=" | ", flush=True)
+        if not self.out:
+            return
+        rows = [*read_rows(self.out)] if self.out.exists() else []
+        rows.append(row | {"hardware": hardware(self.device)})
+        latest = {(x["task"], x["input"], x.get("peer", "")): x for x in rows}
+        self.out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(self.out, COLUMNS, ([x.get(c, "") for c in COLUMNS] for x in latest.values()))
 
     @cache  # noqa: B019
     def corpus(self, name: str) -> Any:
@@ -148,6 +158,15 @@ def _speech(bench: Bench, root: Path) -> SegmentView:
     )
 
 
-def _key(row: str) -> tuple[str, ...]:
-    _, task, given, _, peer, *_ = row.split("|")
-    return task, given, peer
+def read_rows(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.get_num_threads()} cores, {torch.backends.cpu.get_cpu_capability()}"
+
+
+def python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)

@@ -14,13 +14,17 @@ from phonetorch.transforms import Standardize
 
 SIZES = "small", "large", "vowels", "5 classes", "100 classes"
 CUBIC = {"kernel": "poly", "C": 1.0, "coef0": 1.0}
+SAMPLED = "our k-means looks at 64 rows a component, and the peer's at all"
+# Both sides take this many passes over the rows.
+EPOCHS = 10
 
 
 def run(bench: Bench) -> None:
-    def case(task, inputs, ours, fitters, **view):
+    def case(task, inputs, ours, fitters, difference="", **view):
         for given in inputs:
             if bench.wants(f"{task} fit predict", given):
-                _fit_and_predict(bench, task, given, ours, fitters, bench.vectors(given, **view))
+                data = bench.vectors(given, **view)
+                _fit_and_predict(bench, task, given, ours, fitters, data, difference)
 
     rbf = {"scikit-learn-intelex": partial(peers.svm, C=10.0)}
     case("SVM", (*SIZES, "2 classes"), partial(SVM, gamma="auto"), rbf, front_end="mfcc")
@@ -30,26 +34,15 @@ def run(bench: Bench) -> None:
     case("SVM on LDA", ["small"], partial(SVM, gamma="auto"), rbf, front_end="mfcc", lda=True)
     cubic = {"scikit-learn-intelex": partial(peers.svm, **CUBIC)}
     case("cubic SVM", ["small"], partial(SVM, gamma="auto", **CUBIC), cubic, front_end="mfcc")
-    mixtures = {
-        "GaussianMixture(n_init=15)": peers.gmm,
-        "KMeans(n_init=15), one EM": partial(peers.gmm, lean=True),
-    }
-    case("GMM", SIZES, partial(GMM, covariance="diag"), mixtures)
-    case("GMM on LDA", SIZES[:2], partial(GMM, covariance="diag"), mixtures, lda=True)
-    full = {"KMeans(n_init=15), one EM": partial(peers.gmm, lean=True, covariance="full")}
-    case("full GMM on LDA", SIZES[:2], GMM, full, lda=True)
-    # The same network, with as few epochs as reach scikit-learn's final accuracy.
-    network = partial(
-        MLP,
-        hidden=150,
-        activation="relu",
-        dropout=0.0,
-        input_dropout=0.0,
-        weight_decay=0.1,
-        learning_rate=0.02,
-        epochs=3,
-    )
-    case("MLP", SIZES, network, {"scikit-learn": peers.mlp})
+    mixtures = {"scikit-learn": peers.gmm}
+    case("GMM", SIZES, partial(GMM, covariance="diag"), mixtures, SAMPLED)
+    case("GMM on LDA", SIZES[:2], partial(GMM, covariance="diag"), mixtures, SAMPLED, lda=True)
+    full = {"scikit-learn": partial(peers.gmm, covariance="full")}
+    case("full GMM on LDA", SIZES[:2], GMM, full, SAMPLED, lda=True)
+    plain = {"activation": "relu", "dropout": 0.0, "input_dropout": 0.0, "patience": None}
+    network = partial(MLP, hidden=150, weight_decay=0.1, epochs=EPOCHS, **plain)
+    same = {"scikit-learn": partial(peers.mlp, epochs=EPOCHS)}
+    case("MLP", SIZES, network, same, "the same layers, batches and epochs; our rate falls")
     for given in "small", "large":
         if bench.wants("HMM fit and predict", given):
             _hmm(bench, given)
@@ -61,12 +54,12 @@ def _accuracy(guess, truth) -> float:
     )
 
 
-def _fit_and_predict(bench: Bench, task, given, ours, fitters, data) -> None:
+def _fit_and_predict(bench: Bench, task, given, ours, fitters, data, difference) -> None:
     x, y, test, truth = data
     rows, labels, unseen = map(bench.tensor, data[:3])
     fits = {name: partial(fit, x, y) for name, fit in fitters.items()}
     model, peer = bench.compare(
-        f"{task} fit", given, lambda: phonetorch.fit(ours(), rows, labels), fits
+        f"{task} fit", given, lambda: phonetorch.fit(ours(), rows, labels), fits, None, difference
     )
     predictions = {list(fitters)[-1]: lambda: peer.predict(test)}
     bench.compare(
@@ -88,12 +81,20 @@ def _hmm(bench: Bench, given: str) -> None:
     sides = [side.to(bench.device) for side in sides]
 
     def ours():
-        return phonetorch.fit(HMM(components=4, covariance="diag"), sides[0], y[train]).predict(
-            sides[1]
+        model = HMM(
+            components=4,
+            covariance="diag",
+            algorithm="baum_welch",
+            iterations=EPOCHS,
+            tolerance=0.0,
         )
+        return phonetorch.fit(model, sides[0], y[train]).predict(sides[1])
 
-    others = {
-        peer.__name__: lambda peer=peer: peer(seen, y[train]).predict(unseen)
-        for peer in (peers.pomegranate, peers.hmmlearn)
-    }
-    bench.compare("HMM fit and predict", given, ours, others, partial(_accuracy, truth=y[~train]))
+    bench.compare(
+        "HMM fit and predict",
+        given,
+        ours,
+        {"pomegranate": lambda: peers.pomegranate(seen, y[train]).predict(unseen)},
+        partial(_accuracy, truth=y[~train]),
+        f"ten rounds of Baum-Welch, or fewer if the peer converges; {SAMPLED}",
+    )

@@ -1,10 +1,13 @@
-"""The same jobs in NumPy, librosa, scikit-learn and hmmlearn, as a careful user would write them.
+"""The same jobs in NumPy, scikit-learn and pomegranate, as a careful user would write them.
 
-    python benchmarks/peers.py CORPUS mlp|table
+    python benchmarks/peers.py train CORPUS mlp|svm|table [MODEL]
+    python benchmarks/peers.py predict MODEL AUDIO
 
-runs one cell of the Kocsor table, or all of them, on a corpus with train/ and test/ folders.
+The first runs one cell of the Kocsor table, or all of them, on a corpus with train/ and test/
+folders, and can save the SVM.
 """
 
+import pickle
 import sys
 import warnings
 from pathlib import Path
@@ -86,18 +89,16 @@ class PerClass:
         return (np.nan_to_num(scores, nan=-1e30) + self.priors).argmax(1)
 
 
-def gmm(x, y, lean=False, covariance="diag"):
+def gmm(x, y, covariance="diag"):
+    """One EM from the best of 15 k-means runs, which is far quicker than `n_init=15`."""
     from sklearn.cluster import KMeans
     from sklearn.mixture import GaussianMixture
 
     def fit(rows):
-        start = {"n_init": 15}
-        if lean:
-            centres = KMeans(2, n_init=15, random_state=0).fit(rows).cluster_centers_
-            start = {"means_init": centres, "init_params": "random_from_data"}
-            start["precisions_init"] = (
-                np.tile(1 / (rows.var(0) + 1e-3), (2, 1)) if covariance == "diag" else None
-            )
+        centres = KMeans(2, n_init=15, random_state=0).fit(rows).cluster_centers_
+        start = {"means_init": centres, "init_params": "random_from_data"}
+        if covariance == "diag":
+            start["precisions_init"] = np.tile(1 / (rows.var(0) + 1e-3), (2, 1))
         return GaussianMixture(
             2, covariance_type=covariance, reg_covar=1e-2, random_state=0, **start
         ).fit(rows)
@@ -115,27 +116,6 @@ def _hmm_start(sequences):
     means = np.array([KMeans(4, n_init=1, random_state=0).fit(s).cluster_centers_ for s in states])
     variances = np.array([[s.var(0) + 1e-2] * 4 for s in states])
     return means, variances, np.array([[0.6, 0.4, 0], [0, 0.6, 0.4], [0, 0, 1]])
-
-
-def hmmlearn(sequences, y):
-    from hmmlearn.hmm import GMMHMM
-
-    def fit(own):
-        model = GMMHMM(
-            3,
-            4,
-            n_iter=10,
-            init_params="",
-            params="tmcw",
-            covars_weight=0.01,
-            covars_prior=-1,
-            weights_prior=1.01,
-        )
-        model.means_, model.covars_, model.transmat_ = _hmm_start(own)
-        model.startprob_, model.weights_ = np.eye(3)[0], np.full((3, 4), 0.25)
-        return model.fit(np.concatenate(own), [len(s) for s in own])
-
-    return PerClass(fit, lambda model, given: [model.score(s) for s in given], sequences, y)
 
 
 def pomegranate(sequences, y):
@@ -181,10 +161,15 @@ def pomegranate(sequences, y):
     return PerClass(fit, score, sequences, y)
 
 
-def mlp(x, y, hidden=150):
+def mlp(x, y, hidden=150, epochs=None):
+    """So many epochs in batches like ours or, by default, the paper's rule for stopping."""
     from sklearn.neural_network import MLPClassifier
 
-    return MLPClassifier(hidden, early_stopping=True, n_iter_no_change=20, random_state=0).fit(x, y)
+    plan = {"early_stopping": True, "n_iter_no_change": 20, "max_iter": 25}
+    if epochs:
+        batch = min(512, -(-len(x) // 16))
+        plan = {"max_iter": epochs, "batch_size": batch, "learning_rate_init": 0.005}
+    return MLPClassifier(hidden, random_state=0, **plan).fit(x, y)
 
 
 def svm(x, y, **settings):
@@ -193,47 +178,69 @@ def svm(x, y, **settings):
     return SVC(gamma=1 / x.shape[1], **settings).fit(x, y)
 
 
-def main(corpus, job):
+def analysed(audio):
     from praatio.textgrid import openTextgrid
+
+    segments = openTextgrid(str(audio.with_suffix(".TextGrid")), False).getTier("phones").entries
+    return lpcc(*soundfile.read(audio, dtype="float32")), segments
+
+
+def predict(model, audio):
+    scaler, machine = pickle.loads(Path(model).read_bytes())
+    print(machine.predict(scaler.transform(pooled(*analysed(Path(audio))))))
+
+
+def train(corpus, job, model=None):
     from sklearn.decomposition import PCA, FastICA
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.preprocessing import StandardScaler
 
     warnings.simplefilter("ignore")
-    recordings, labels, train = [], [], []
+    recordings, labels, training = [], [], []
     for path in sorted(Path(corpus).rglob("*.TextGrid")):
         audio = next(p for p in path.parent.glob(f"{path.stem}.*") if p != path)
-        segments = openTextgrid(str(path), False).getTier("phones").entries
-        recordings.append((lpcc(*soundfile.read(audio, dtype="float32")), segments))
+        recordings.append(analysed(audio))
+        segments = recordings[-1][1]
         labels += [segment.label for segment in segments]
-        train += ["train" in path.relative_to(corpus).parts] * len(segments)
-    y, train = np.unique(labels, return_inverse=True)[1], np.array(train)
+        training += ["train" in path.relative_to(corpus).parts] * len(segments)
+    y, training = np.unique(labels, return_inverse=True)[1], np.array(training)
     x = np.concatenate([pooled(*recording) for recording in recordings])
-    x = StandardScaler().fit(x[train]).transform(x)
+    x = (scaler := StandardScaler().fit(x[training])).transform(x)
 
     def show(name, model, test):
-        print(name, np.mean(model.predict(test) == y[~train]), flush=True)
+        print(name, np.mean(model.predict(test) == y[~training]), flush=True)
 
-    views = {"lda": LinearDiscriminantAnalysis().fit(x[train], y[train]).transform(x)}
+    if job == "svm":
+        show("svm none", machine := svm(x[training], y[training], C=10.0), x[~training])
+        if model:
+            Path(model).write_bytes(pickle.dumps((scaler, machine)))
+        return
+    views = {"lda": LinearDiscriminantAnalysis().fit(x[training], y[training]).transform(x)}
     if job != "mlp":
-        pca = PCA(0.95).fit(x[train])
-        ica = FastICA(pca.n_components_, random_state=0).fit(x[train])
+        pca = PCA(0.95).fit(x[training])
+        ica = FastICA(pca.n_components_, random_state=0).fit(x[training])
         views |= {"none": x, "pca": pca.transform(x), "ica": ica.transform(x)}
     for name, z in views.items():
-        show(f"mlp {name}", mlp(z[train], y[train], 50 if name == "lda" else 150), z[~train])
+        show(
+            f"mlp {name}", mlp(z[training], y[training], 50 if name == "lda" else 150), z[~training]
+        )
         if job != "mlp":
-            show(f"gmm {name}", gmm(z[train], y[train]), z[~train])
-            show(f"svm {name}", svm(z[train], y[train], kernel="poly", coef0=1.0), z[~train])
+            show(f"gmm {name}", gmm(z[training], y[training]), z[~training])
+            show(
+                f"svm {name}", svm(z[training], y[training], kernel="poly", coef0=1.0), z[~training]
+            )
     if job == "table":
-        from librosa.feature import delta
+        from scipy.signal import savgol_filter
 
         sequences = []
         for frames, segments in recordings:
-            both = np.c_[frames, delta(frames, width=5, axis=0)]
+            both = np.c_[frames, savgol_filter(frames, 5, 1, 1, axis=0)]
             sequences += [both[slice(*frame_span(both, segment))] for segment in segments]
-        seen, unseen = ([sequences[i] for i in np.flatnonzero(side)] for side in (train, ~train))
-        show("hmm none", hmmlearn(seen, y[train]), unseen)
+        seen, unseen = (
+            [sequences[i] for i in np.flatnonzero(side)] for side in (training, ~training)
+        )
+        show("hmm none", pomegranate(seen, y[training]), unseen)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"train": train, "predict": predict}[sys.argv[1]](*sys.argv[2:])

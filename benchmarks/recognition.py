@@ -1,37 +1,40 @@
-"""Recognising LibriSpeech's test speech, beside PocketSphinx's allphone search on every core."""
+"""Recognising LibriSpeech, beside PocketSphinx's allphone search on every core."""
 
-import subprocess
-import sys
 import tempfile
+from pathlib import Path
 
 import phonetorch
 from benchmarks import sphinx
-from benchmarks.harness import Bench
+from benchmarks.commands import written
+from benchmarks.harness import Bench, python
+
+INPUTS = {"test speech": "librispeech/test", "one speaker": "librispeech/train/1737"}
 
 
 def run(bench: Bench) -> None:
-    folder = bench.corpora / "librispeech/test"
-    if bench.wants("recognize", "test speech"):
+    for given, name in INPUTS.items():
+        _compare(bench, given, bench.corpora / name)
+
+
+def _compare(bench: Bench, given: str, folder: Path) -> None:
+    def script() -> None:
+        with tempfile.TemporaryDirectory() as out:
+            python(sphinx.__file__, folder, out)
+
+    if bench.wants("recognize", given):
         english = phonetorch.load("english", bench.device)
         utterances = phonetorch.read_corpus(folder).utterances
         with sphinx.workers() as pool:
             bench.compare(
                 "recognize",
-                "test speech",
+                given,
                 lambda: english.recognize_all(utterances, {}),
                 {"PocketSphinx": lambda: sphinx.recognize(pool, folder)},
             )
-    if bench.wants("command: recognize", "test speech"):
-
-        def python(*arguments: object) -> None:
-            with tempfile.TemporaryDirectory() as out:
-                command = [sys.executable, *map(str, arguments), out]
-                subprocess.run(command, check=True, capture_output=True)
-
-        ours = "-m", "phonetorch", "recognize", "english", folder, "--device", bench.device, "--out"
+    if bench.wants("command: recognize", given):
         bench.compare(
             "command: recognize",
-            "test speech",
-            lambda: python(*ours),
-            {"benchmarks/sphinx.py": lambda: python(sphinx.__file__, folder)},
+            given,
+            lambda: written(bench, "recognize", "english", folder),
+            {"benchmarks/sphinx.py": script},
         )

@@ -30,6 +30,7 @@ def run(bench: Bench) -> None:
             for kind in ("segmental", "mean", "context")
             for given in ("small", "vowels")
         ),
+        *(("MFCC, file by file", given, _file_by_file) for given in ("small", "vowels")),
         *(("files to MFCC", given, _from_files) for given in ("small", "vowels")),
         *(("read TextGrids", given, _textgrids) for given in ("small", "large")),
         ("Mellin transform", "20,000 spectra", _mellin),
@@ -104,6 +105,12 @@ def _front_end(bench: Bench, name: str, given: str) -> None:
     bench.compare(f"features={name}", given, ours, {peer: lambda: [each(wave) for wave in waves]})
 
 
+def _file_by_file(bench: Bench, task: str, given: str):
+    waves = [torch.from_numpy(wave) for wave in bench.waves(given)[0]]
+    ours, theirs = MFCC().to(bench.device), _torchaudio(MFCC())
+    return lambda: list(map(ours, waves)), {"torchaudio": lambda: list(map(theirs, waves))}
+
+
 def _lpcc_and_pooling(bench: Bench, task: str, given: str):
     waves, rate = bench.waves(given)
     utterances = bench.corpus(given).utterances
@@ -174,13 +181,10 @@ def _pretrained(bench: Bench, task: str, given: str):
     from transformers import AutoModel
 
     waves, front_end = bench.waves("small")[0][:12], Pretrained()
-    whole = AutoModel.from_pretrained(front_end.encoder).eval()
+    whole = AutoModel.from_pretrained(front_end.encoder, num_hidden_layers=6).eval()
 
     @torch.no_grad()
     def peer():
-        return [
-            whole(torch.from_numpy(w)[None], output_hidden_states=True).hidden_states[6]
-            for w in waves
-        ]
+        return [whole(torch.from_numpy(w)[None]).last_hidden_state for w in waves]
 
     return _streamed(bench, front_end, waves), {"transformers": peer}

@@ -5,6 +5,7 @@ defaults:
 
 hydra:
   launcher:
+    name: phonetorch
     timeout_min: 240
     cpus_per_task: 4
     gpus_per_node: 1

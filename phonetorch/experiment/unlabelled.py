@@ -8,6 +8,7 @@ import numpy as np
 
 from phonetorch.classifiers import Classifier
 from phonetorch.core.errors import InputError, counted
+from phonetorch.core.tensor_files import State
 from phonetorch.data.lexicons import PHONES, Lexicon
 from phonetorch.data.scripts import Script, scripts_of
 from phonetorch.data.splits import Fold
@@ -48,8 +49,15 @@ def taught(
     if not usable:
         raise InputError("data.unlabelled has only test and validation speakers. Add others.")
     log.info("Learning from %s without labels", counted(len(usable), "recording"))
-    labelled = [(utterances[i], scripts[i]) for i in train]
-    assert isinstance(part.model, Convolutional)
-    return replace(
-        fitter, initial=self_trained(part.features, part.model, labelled, usable, fitter)
-    )
+    features, model = part.features, part.model
+    assert isinstance(model, Convolutional)
+
+    def weights(numbers: np.ndarray, own: Fitter) -> State:
+        labelled = [(utterances[i], scripts[i]) for i in numbers]
+        return self_trained(features, model, labelled, usable, own)
+
+    fitter = replace(fitter, initial=weights(train, fitter))
+    if len(heard) == len(train):
+        return fitter
+    # A second round takes in the validation speakers, and labels the recordings better.
+    return replace(fitter, refit_initial=weights(heard, fitter.within("again")))

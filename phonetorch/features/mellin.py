@@ -28,8 +28,8 @@ ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256
 # Keeps the gradient of a magnitude finite on digital silence.
 TINY = 1e-20
-# With phases, and without: the number of coefficients, and the band in Hz.
-USUAL = {True: (17, 120.0, 7600.0), False: (13, 175.0, 5500.0)}
+# In Hz, with phases and without.
+USUAL_BANDS = {True: (120.0, 7600.0), False: (175.0, 5500.0)}
 # By `scripts/mellin_references.py`.
 REFERENCES = Path(__file__).with_name("mellin_references.json")
 
@@ -49,7 +49,7 @@ class Mellin(Spectral):
     envelope: ClassVar[str] = "mfcc"
 
     phase: bool = True
-    coefficients: Size | None = None
+    coefficients: Size = 13
     low: Positive | None = None
     high: Positive | None = None
     taper: Share = 0.45
@@ -59,12 +59,8 @@ class Mellin(Spectral):
         raise NotImplementedError
 
     @property
-    def count(self) -> int:
-        return self.coefficients or USUAL[self.phase][0]
-
-    @property
     def band(self) -> tuple[float, float]:
-        _, low, high = USUAL[self.phase]
+        low, high = USUAL_BANDS[self.phase]
         return self.low or low, min(self.high or high, self.sample_rate / 2)
 
     @property
@@ -87,7 +83,7 @@ class Mellin(Spectral):
 
     def setup(self) -> None:
         (low, high), most = self.band, TERMS if self.phase else MELLIN_POINTS
-        if low >= high or self.count > most:
+        if low >= high or self.coefficients > most:
             raise InputError(
                 f"features.low must lie below {high:g} Hz, with {most} coefficients at most."
             )
@@ -96,7 +92,7 @@ class Mellin(Spectral):
             self.basis = self.constant(self._magnitudes_basis())
             return
         self.basis = self.constant(cosines(TERMS, midpoints(ENVELOPE_POINTS)) / ENVELOPE_POINTS)
-        self.turnings = self.constant(turnings(self.whole_band, self.band, self.count))
+        self.turnings = self.constant(turnings(self.whole_band, self.band, self.coefficients))
         self.scales = Scales(self.whole_band, read_json(REFERENCES)[self.envelope])
 
     def adapted(self, values: Tensor, lengths: Tensor, speakers: Tensor) -> Tensor:
@@ -120,7 +116,7 @@ class Mellin(Spectral):
         line = torch.stack([torch.ones_like(position), position - 0.5])
         fitted = torch.linalg.solve(line * window @ line.T, torch.stack([basis[0].real, tilt]))
         leaks = torch.fft.rfft(line * window, n=size)
-        wanted = (basis - leaks.T @ fitted.to(basis.dtype))[1 : self.count]
+        wanted = (basis - leaks.T @ fitted.to(basis.dtype))[1 : self.coefficients]
         return torch.cat([wanted.real, wanted.imag])
 
     def finish(self, sums: Tensor) -> Tensor:
@@ -141,7 +137,7 @@ class MellinMFCC(Mellin):
     Example:
         >>> import torch
         >>> MellinMFCC(sample_rate=16000)(torch.randn(2, 16000)).shape
-        torch.Size([2, 101, 17])
+        torch.Size([2, 101, 13])
     """
 
     smoothing: Positive = 60.0
@@ -162,7 +158,7 @@ class MellinPLP(Mellin, PLP):  # type: ignore[misc]
     Example:
         >>> import torch
         >>> MellinPLP(sample_rate=16000)(torch.randn(2, 16000)).shape
-        torch.Size([2, 101, 17])
+        torch.Size([2, 101, 13])
     """
 
     envelope: ClassVar[str] = "plp"

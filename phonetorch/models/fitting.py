@@ -44,6 +44,10 @@ class Loops(Protocol):
     def initial(self) -> State:
         """Weights to start from, for each network that they fit."""
 
+    @property
+    def refit_initial(self) -> State:
+        """Any that have heard the validation speakers too, from which a refit starts afresh."""
+
     def descend(self, network: Any, examples: Examples, finetuning: bool) -> None:
         """Take gradient steps on a `Network`."""
 

@@ -31,6 +31,7 @@ class FitContext:
         place: Where in the run this fit is, such as ("fold 2", "tune", "root", "vowels").
         refitting: Whether tuning is over, and the validation speakers are being taken in.
         initial: Weights to start from, for each network that they fit.
+        refit_initial: Any that have heard the validation speakers too, for a refit.
     """
 
     seed: int = 0
@@ -41,6 +42,7 @@ class FitContext:
     place: tuple[str, ...] = ()
     refitting: bool = False
     initial: State = field(default_factory=dict)
+    refit_initial: State = field(default_factory=dict)
 
     def within(self, name: str, reseed: int = 0) -> Self:
         return replace(self, place=(*self.place, name), seed=self.seed + SEED_STRIDE * reseed)

@@ -23,7 +23,9 @@ from phonetorch.recognizers.tokens import Counting
 from phonetorch.training.fitter import Fitter
 from phonetorch.training.recognizers import Material, fit_recognizer
 
-TEACHER_EPOCHS, STUDENT_EPOCHS = 60, 25
+TEACHER_EPOCHS, REFRESHER_EPOCHS, STUDENT_EPOCHS = 60, 20, 18
+
+Labelled = Sequence[tuple[Utterance, Script]]
 
 
 def apart_from(unlabelled: Sequence[Utterance], held_out: Sequence[Utterance]) -> list[Utterance]:
@@ -42,18 +44,16 @@ def apart_from(unlabelled: Sequence[Utterance], held_out: Sequence[Utterance]) -
 def self_trained(
     features: FrontEnd,
     model: Convolutional,
-    labelled: Sequence[tuple[Utterance, Script]],
+    labelled: Labelled,
     unlabelled: Sequence[Utterance],
     fitter: Fitter,
 ) -> State:
-    """Weights for this model to start from."""
+    """Weights for this model to start from. Teacher and student both start from the fitter's."""
     features = copy(features)
     features.normalize = "recording" if features.normalize != "none" else "none"
     features.columns = ()
 
-    def fitted(
-        material: Sequence[tuple[Utterance, Script]], own: Fitter, epochs: int
-    ) -> Recognizer:
+    def fitted(material: Labelled, own: Fitter, epochs: int) -> Recognizer:
         recognizer = Recognizer(
             sample_rate=features.sample_rate,
             features=features,
@@ -66,7 +66,8 @@ def self_trained(
         )
         return recognizer
 
-    teacher = fitted(labelled, fitter.within("teacher"), model.epochs or TEACHER_EPOCHS)
+    epochs = REFRESHER_EPOCHS if fitter.initial else TEACHER_EPOCHS
+    teacher = fitted(labelled, fitter.within("teacher"), model.epochs or epochs)
     found = teacher.recognize_all(unlabelled, {}, narrow_band=True)
     marked = [
         replace(u, segments=tuple(x.phones))

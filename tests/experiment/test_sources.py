@@ -109,8 +109,8 @@ def test_a_start_from_a_saved_network_keeps_the_users_columns(command, refusal, 
     Path(other, "speakers.csv").write_text("speaker,age\na,20\nb,60\nc,40\n")
     settings = f"data.root={other}", "features.columns=[age]", "model.epochs=1"
     committee = "classifier=committee", "classifier.members.second=null", "model=tdnn"
-    third = "classifier.members.third.model=svm"
-    command("train", *settings, *committee, third, f"init={first}", "hydra.run.dir=run")
+    third = "classifier.members.third.model=svm", "features=logmel"
+    command("train", *settings, *committee, *third, f"init={first}", "hydra.run.dir=run")
     assert list(phonetorch.load("run").pipelines()[1].features.columns) == ["age"]
     command("train", settings[0], "model.epochs=1", "hydra.run.dir=plain")
     assert "its own features.columns" in refusal("train", *settings, "init=plain")

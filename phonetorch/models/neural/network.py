@@ -79,24 +79,25 @@ class Network(Model):
         return self.finetune > 0
 
     def learn(self, examples: Examples, loops: Loops) -> None:
-        finetuning = loops.refitting and self.finetunes
+        restarting = loops.refitting and self.takes(loops.refit_initial)
+        finetuning = loops.refitting and self.finetunes and not restarting
+        initial = loops.refit_initial if restarting else loops.initial
         if not finetuning:
             self.resize(*examples.sizes)
         x, self.transferred = examples.x, 0
-        if self.take_on(loops.initial, not finetuning):
+        if self.takes(initial):
             self.transferred = int(x.lengths.sum()) if self.takes_frames else FRAMES_A_ROW * len(x)
+            if not finetuning:
+                self.load_state_dict(initial, strict=False)
         try:
             loops.descend(self, examples, finetuning)
         finally:
             self.course = None
 
-    def take_on(self, initial: State, load: bool) -> bool:
+    def takes(self, initial: State) -> bool:
         """Whether it can start from another network's weights. Its last layer stays its own."""
         shapes = {name: weights.shape for name, weights in self.lendable().items()}
-        fits = bool(initial) and shapes == {name: x.shape for name, x in initial.items()}
-        if fits and load:
-            self.load_state_dict(initial, strict=False)
-        return fits
+        return bool(initial) and shapes == {name: x.shape for name, x in initial.items()}
 
     def lendable(self) -> State:
         """The weights that another network can start from."""
