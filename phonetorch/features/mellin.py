@@ -18,14 +18,15 @@ from phonetorch.features.scales import (
     SCALES,
     TERMS,
     Scales,
-    cosines,
     midpoints,
-    turnings,
+    readings,
+    series,
 )
 from phonetorch.features.spectral import Spectral
 
 ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256
+SCALED_POINTS = 64
 # Keeps the gradient of a magnitude finite on digital silence.
 TINY = 1e-20
 # In Hz, with phases and without.
@@ -42,6 +43,8 @@ class Mellin(Spectral):
             the envelope's mean and the magnitudes, which need no scale.
         low: Where the envelope begins, in Hz.
         high: Where it ends, in Hz, or at Nyquist if that is lower.
+        power: With phases, the envelope is raised to this, so that its valleys count for less.
+            0 takes its logarithm.
         taper: Without phases, the share of the log-frequency axis that a Tukey window fades.
     """
 
@@ -52,6 +55,7 @@ class Mellin(Spectral):
     coefficients: Size = 13
     low: Positive | None = None
     high: Positive | None = None
+    power: Share = 0.05
     taper: Share = 0.45
 
     def log_envelope(self, sums: Tensor) -> Tensor:
@@ -91,8 +95,9 @@ class Mellin(Spectral):
         if not self.phase:
             self.basis = self.constant(self._magnitudes_basis())
             return
-        self.basis = self.constant(cosines(TERMS, midpoints(ENVELOPE_POINTS)) / ENVELOPE_POINTS)
-        self.turnings = self.constant(turnings(self.whole_band, self.band, self.coefficients))
+        self.basis = self.constant(series(TERMS, ENVELOPE_POINTS).T)
+        self.readings = self.constant(readings(self.whole_band, self.band, SCALED_POINTS))
+        self.series = self.constant(series(self.coefficients, SCALED_POINTS))
         self.scales = Scales(self.whole_band, read_json(REFERENCES)[self.envelope])
 
     def adapted(self, values: Tensor, lengths: Tensor, speakers: Tensor) -> Tensor:
@@ -100,7 +105,13 @@ class Mellin(Spectral):
             numbers = self.scales(self.scales.sample(values, lengths, speakers))
         owners = torch.segment_reduce(speakers.float(), "max", lengths=lengths, unsafe=True)
         parts = zip(values.split(lengths.tolist()), numbers[owners.long()].tolist(), strict=True)
-        return torch.cat([part @ self.turnings[number] for part, number in parts])
+        return torch.cat([self._scaled(part, number) for part, number in parts])
+
+    def _scaled(self, values: Tensor, number: int) -> Tensor:
+        envelope = values @ self.readings[number]
+        if self.power:
+            envelope = envelope.mul_(self.power).expm1_() / self.power
+        return envelope @ self.series
 
     def _magnitudes_basis(self) -> Tensor:
         grid, (low, high) = self.grid, self.band

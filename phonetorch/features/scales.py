@@ -36,13 +36,17 @@ def midpoints(count: int) -> Tensor:
     return (torch.arange(count, dtype=torch.float64) + 0.5) / count
 
 
-def turnings(whole: tuple[float, float], band: tuple[float, float], terms: int) -> Tensor:
-    """For each scale, from the series over the `whole` band to that over the scaled `band`."""
-    places, width = midpoints(POINTS), math.log(whole[1] / whole[0])
-    read = places * math.log(band[1] / band[0]) + math.log(band[0] / whole[0])
+def readings(whole: tuple[float, float], band: tuple[float, float], points: int) -> Tensor:
+    """For each scale, from the series over the `whole` band to points of the scaled `band`."""
+    width = math.log(whole[1] / whole[0])
+    read = midpoints(points) * math.log(band[1] / band[0]) + math.log(band[0] / whole[0])
     shifted = [cosines(TERMS, ((read + scale) / width).clamp(0, 1)) for scale in SCALES]
-    doubled = 2 - (torch.arange(TERMS) == 0).double()[:, None]
-    return torch.stack(shifted) * doubled @ cosines(terms, places).T / POINTS
+    return torch.stack(shifted) * (2 - (torch.arange(TERMS) == 0).double()[:, None])
+
+
+def series(terms: int, points: int) -> Tensor:
+    """From so many even points to their cosine series, shape (points, terms)."""
+    return cosines(terms, midpoints(points)).T / points
 
 
 class Sample(NamedTuple):
@@ -67,7 +71,7 @@ class Scales(nn.Module):
     def __init__(self, whole: tuple[float, float], reference: dict[str, list]) -> None:
         super().__init__()
         self.judged = Stage.constant(
-            turnings(whole, JUDGED_BAND, JUDGED_TERMS.stop)[..., JUDGED_TERMS]
+            readings(whole, JUDGED_BAND, POINTS) @ series(TERMS, POINTS)[:, JUDGED_TERMS]
         )
         self.series = Stage.constant(2 * cosines(TERMS, midpoints(TERMS)))
         self.series[0] /= 2

@@ -8,6 +8,7 @@ import soxr
 import torch
 import torchaudio
 from scipy import fft, linalg, signal
+from scipy.special import boxcox
 
 from phonetorch.features import DWT, FBLE, LPCC, MFCC, PLP, MellinMFCC, MellinPLP
 from phonetorch.features.scale_transform import mellin_matrix
@@ -184,8 +185,9 @@ def test_the_scale_transforms_magnitudes_ignore_a_stretch(stretch):
     assert np.linalg.norm(here - moved) < 0.001 * np.linalg.norm(here)
 
 
-def test_mellin_features_with_phase_are_the_envelopes_cosine_series():
-    front_end = MellinMFCC()
+@pytest.mark.parametrize("power", [0.0, 0.3])
+def test_mellin_features_with_phase_are_the_envelopes_cosine_series(power):
+    front_end = MellinMFCC(power=power, coefficients=17)
     logs = front_end.grid.log()
 
     def envelope(logs):
@@ -194,8 +196,8 @@ def test_mellin_features_with_phase_are_the_envelopes_cosine_series():
     for number in 2, 12, 14:
         places = (np.arange(400) + 0.5) / 400
         read = torch.tensor(np.log(120) + places * np.log(7600 / 120) + SCALES[number])
-        expected = fft.dct(envelope(read).numpy())[:17] / 800
-        found = front_end.basis @ envelope(logs).float() @ front_end.turnings[number]
+        expected = fft.dct(boxcox(envelope(read).exp().numpy(), power))[:17] / 800
+        found = front_end._scaled(front_end.basis @ envelope(logs).float(), number)
         np.testing.assert_allclose(found, expected, atol=0.01)
 
 

@@ -4,5 +4,7 @@ defaults:
   - override /classifier: hierarchy
 
 title: Mellin-PLP with phase
+features:
+  power: 0.0 # the logarithm, as in the paper
 classifier:
   decision: hard
