@@ -1,4 +1,4 @@
-"""Accuracy against minutes of labelled speech: docs/curve.csv, and its plot.
+"""Accuracy against minutes of labelled speech, on the TIMIT sample: docs/curve.csv.
 
     python -m benchmarks.curve CORPORA [--only REGEX]
 
@@ -18,16 +18,15 @@ import phonetorch
 from phonetorch.cli import main as command
 
 TABLE = Path(__file__).parents[1] / "docs/curve.csv"
-COLUMNS = "corpus", "recipe", "minutes", "seed", "accuracy", "hardware"
+COLUMNS = "recipe", "minutes", "seed", "accuracy"
 SEEDS = 0, 1, 2
-FROM_SCRATCH = "model=svm", "model=mlp", "experiment=best"
-BORROWING = "features=english model=svm", "experiment=best init=english", "experiment=pretrained"
-TIMIT = "data=timit", "data.split_by=region", "data.test=[dr2,dr6]"
-# Each corpus's settings, minutes and recipes. What `BORROWING` borrows has heard LibriSpeech.
-CORPORA = {
-    "timit_sample": (TIMIT, (1, 2.5, 5), FROM_SCRATCH + BORROWING),
-    "librispeech_large": ((), (5, 15, 45, 165), FROM_SCRATCH),
-}
+MINUTES = 1, 2.5, 5
+RECIPES = (
+    *("model=svm", "model=mlp", "experiment=best"),
+    *("features=english model=svm", "experiment=best init=english", "experiment=pretrained"),
+)
+TESTED = "dr2", "dr6"
+SPLIT = "data=timit", "data.split_by=region", f"data.test=[{','.join(TESTED)}]"
 
 
 def subset(root: Path, minutes: float, seed: int, folder: Path) -> None:
@@ -35,7 +34,7 @@ def subset(root: Path, minutes: float, seed: int, folder: Path) -> None:
     utterances, left = list(phonetorch.read_corpus(root).utterances), 60 * minutes
     random.Random(seed).shuffle(utterances)
     for u in utterances:
-        testing = u.split == "test" or u.metadata.get("region") in ("dr2", "dr6")
+        testing = u.metadata["region"] in TESTED
         if u.audio.stem.startswith("sa") or (left <= 0 and not testing):
             continue
         left -= 0 if testing else u.duration
@@ -45,11 +44,11 @@ def subset(root: Path, minutes: float, seed: int, folder: Path) -> None:
             link.symlink_to(path)
 
 
-def run(corpora: Path, corpus: str, recipe: str, minutes: float, seed: int) -> dict:
+def run(corpora: Path, recipe: str, minutes: float, seed: int) -> dict:
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(None):
-        subset(corpora.resolve() / corpus, minutes, seed, Path(scratch, "corpus"))
+        subset(corpora.resolve() / "timit_sample", minutes, seed, Path(scratch, "corpus"))
         places = f"data.root={scratch}/corpus", f"hydra.run.dir={scratch}/run"
-        settings = *CORPORA[corpus][0], *recipe.split(), f"seed={seed}", "report=false"
+        settings = *SPLIT, *recipe.split(), f"seed={seed}", "report=false"
         command(["train", *settings, *places])
         return json.loads(Path(scratch, "run/metrics.json").read_bytes())
 
@@ -57,19 +56,17 @@ def run(corpora: Path, corpus: str, recipe: str, minutes: float, seed: int) -> d
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.curve", description=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("--only", default="", help="a pattern for 'corpus,recipe,minutes,seed'")
+    parser.add_argument("--only", default="", help="a pattern for 'recipe,minutes,seed'")
     parser.add_argument("--table", type=Path, default=TABLE)
     options = parser.parse_args()
     if not options.table.exists():
         options.table.write_text(",".join(COLUMNS) + "\n")
-    for corpus, (_, lengths, recipes) in CORPORA.items():
-        for minutes, seed, recipe in product(lengths, SEEDS, recipes):
-            key = f"{corpus},{recipe},{minutes},{seed}"
-            if re.search(options.only, key) and f"\n{key}," not in options.table.read_text():
-                metrics = run(options.corpora, corpus, recipe, minutes, seed)
-                with options.table.open("a") as file:
-                    hardware = metrics["versions"]["device"]
-                    print(f"{key},{100 * metrics['accuracy']:.2f},{hardware}", file=file)
+    for minutes, seed, recipe in product(MINUTES, SEEDS, RECIPES):
+        key = f"{recipe},{minutes},{seed}"
+        if re.search(options.only, key) and f"\n{key}," not in options.table.read_text():
+            accuracy = run(options.corpora, recipe, minutes, seed)["accuracy"]
+            with options.table.open("a") as file:
+                print(f"{key},{100 * accuracy:.2f}", file=file)
 
 
 if __name__ == "__main__":

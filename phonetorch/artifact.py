@@ -230,14 +230,15 @@ def _with_classes(stages: dict[str, Any], nets: list[type]) -> dict[str, Any]:
 
 
 def _migrate_from_1(description: dict[str, Any], state: State) -> None:
-    """Format 1 has no biases in its calibrations and no n-grams, and holds all its provenance.
-    Its Mellin features are magnitudes."""
+    """Format 1 has no biases in its calibrations, and no n-grams or warps in its TDNNs. It holds
+    all its provenance, and its Mellin features are magnitudes."""
     for name in [name for name in state if name.endswith("calibration.theta")]:
         prefix = name.removesuffix("theta")
         state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
     for name in [name for name in state if name.endswith("frame_head.weight")]:
         prefix = name.removesuffix("frame_head.weight")
         state |= Phonotactics().state_dict(prefix=f"{prefix}sequences.")
+        state[f"{prefix}test_warps"] = torch.empty(0)
     description["task"] = "classify"
     description["classifier"] = _without_phases(description["classifier"])
     provenance = description["provenance"]

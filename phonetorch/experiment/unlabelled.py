@@ -56,7 +56,7 @@ def taught(
         labelled = [(utterances[i], scripts[i]) for i in numbers]
         return self_trained(features, model, labelled, usable, own)
 
-    fitter = replace(fitter, initial=weights(train, fitter))
+    fitter = replace(fitter, initial=weights(train, fitter), self_taught=True)
     if len(heard) == len(train):
         return fitter
     # A second round takes in the validation speakers, and labels the recordings better.

@@ -48,6 +48,10 @@ class Loops(Protocol):
     def refit_initial(self) -> State:
         """Any that have heard the validation speakers too, from which a refit starts afresh."""
 
+    @property
+    def self_taught(self) -> bool:
+        """Whether those weights come from self-training."""
+
     def descend(self, network: Any, examples: Examples, finetuning: bool) -> None:
         """Take gradient steps on a `Network`."""
 

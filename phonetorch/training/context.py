@@ -32,6 +32,7 @@ class FitContext:
         refitting: Whether tuning is over, and the validation speakers are being taken in.
         initial: Weights to start from, for each network that they fit.
         refit_initial: Any that have heard the validation speakers too, for a refit.
+        self_taught: Whether those come from self-training.
     """
 
     seed: int = 0
@@ -43,6 +44,7 @@ class FitContext:
     refitting: bool = False
     initial: State = field(default_factory=dict)
     refit_initial: State = field(default_factory=dict)
+    self_taught: bool = False
 
     def within(self, name: str, reseed: int = 0) -> Self:
         return replace(self, place=(*self.place, name), seed=self.seed + SEED_STRIDE * reseed)

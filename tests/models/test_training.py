@@ -147,3 +147,18 @@ def test_a_convolution_is_torchs_by_either_route(dilation, rows):
     torch.testing.assert_close(layer.eval()(x), expected)
     if rows > dilation:
         torch.testing.assert_close(layer.train()(x), expected)
+
+
+def test_a_tdnns_scores_are_the_mean_over_three_vocal_tracts():
+    generator = torch.Generator().manual_seed(0)
+    segments = [torch.randn(9, 12, generator=generator) for _ in range(8)]
+    model = fit(TDNN(width=8, epochs=1), segments, ["a", "i"] * 4)
+    model.test_warps, bands = torch.tensor([-0.08, 0.08]), np.arange(12)
+    found, model.test_warps = model.scores(Frames.of_sequences(segments)), torch.empty(0)
+
+    def warped(frames, warp):
+        return [np.interp(bands + warp * np.minimum(2 * bands, 6), bands, x) for x in frames]
+
+    views = (np.array([warped(x, warp) for x in segments]) for warp in (-0.08, 0, 0.08))
+    expected = sum(model.scores(Frames.of_sequences(list(view))) for view in views) / 3
+    torch.testing.assert_close(found, expected, atol=2e-3, rtol=0)

@@ -56,10 +56,19 @@ class Augmentable:
         if not warp or dims < 2:
             return values
         band = torch.arange(dims, device=values.device) / dims
-        # On an auditory scale, scaling the frequencies shifts all but the lowest bands alike.
-        shift = self.random() * (2 * band).clamp(max=0.5)
+        shift = self.random() * scaling(band)
         ripple = self.random() * RIPPLE * torch.sin(2 * torch.pi * band)
-        position = (band + warp * (shift + ripple)) * dims
-        position = position.clamp_(0, dims - 1.001)[self.owner]
-        below = position.long()
-        return values.gather(1, below).lerp_(values.gather(1, below + 1), position.frac())
+        return moved(values, (warp * (shift + ripple))[self.owner])
+
+
+def scaling(band: Tensor) -> Tensor:
+    """On an auditory scale, scaling the frequencies shifts all but the lowest bands alike."""
+    return (2 * band).clamp(max=0.5)
+
+
+def moved(values: Tensor, shifts: Tensor) -> Tensor:
+    """Frames (frames, dims), with each band read so many shares of the whole axis higher."""
+    dims = values.shape[1]
+    position = (torch.arange(dims, device=values.device) + shifts * dims).clamp_(0, dims - 1.001)
+    below = position.long().expand_as(values)
+    return values.gather(1, below).lerp_(values.gather(1, below + 1), position.frac())

@@ -25,6 +25,8 @@ MUON_RATE = 10 / 3
 # After a start from another network, few frames would only spoil its weights. For so many frames:
 # the share of the usual epochs, and of the learning rate for the weights that were taken over.
 TRANSFER_FRAMES, TRANSFER_EPOCHS, TRANSFER_RATES = (32_000, 70_000), (0.16, 0.25), (0.04, 0.3)
+# Weights from self-training are rougher than a saved network's, and have more to learn.
+SELF_TAUGHT = [0.4, 0.3]
 FRAMES_A_ROW = 8
 # Dropout draws a byte for each unit.
 BYTE_VALUES = 256
@@ -66,8 +68,8 @@ class Network(Model):
         # The epoch that validation chose, or 0.
         self.best_epoch = nn.Buffer(torch.zeros((), dtype=torch.long))
         self.autocasts = False
-        # After a start from another network, the number of frames that it goes on with.
-        self.transferred = 0
+        # After a start from another network: shares of the epochs, and of its weights' rate.
+        self.epoch_share = self.lent_rate = 1.0
         self.course: Any = None
 
     @property
@@ -84,9 +86,11 @@ class Network(Model):
         initial = loops.refit_initial if restarting else loops.initial
         if not finetuning:
             self.resize(*examples.sizes)
-        x, self.transferred = examples.x, 0
+        self.epoch_share = self.lent_rate = 1.0
         if self.takes(initial):
-            self.transferred = int(x.lengths.sum()) if self.takes_frames else FRAMES_A_ROW * len(x)
+            self.epoch_share, self.lent_rate = (
+                SELF_TAUGHT if loops.self_taught else self._gently(examples.x)
+            )
             if not finetuning:
                 self.load_state_dict(initial, strict=False)
         try:
@@ -105,12 +109,14 @@ class Network(Model):
 
     def shortened(self, epochs: int) -> int:
         """Fewer, for a network that has started from another."""
-        return math.ceil(self._for_transfer(TRANSFER_EPOCHS) * epochs)
+        return math.ceil(self.epoch_share * epochs)
 
-    def _for_transfer(self, shares: tuple[float, float]) -> float:
-        return (
-            float(np.interp(self.transferred, TRANSFER_FRAMES, shares)) if self.transferred else 1
-        )
+    def _gently(self, x: Any) -> list[float]:
+        frames = int(x.lengths.sum()) if self.takes_frames else FRAMES_A_ROW * len(x)
+        return [
+            float(np.interp(frames, TRANSFER_FRAMES, shares))
+            for shares in (TRANSFER_EPOCHS, TRANSFER_RATES)
+        ]
 
     def prepare(self, x: Any, y: Tensor) -> None:
         """Set `course`: what all the steps of a fit share. The rows lie on their final device."""
@@ -132,11 +138,11 @@ class Network(Model):
 
     def optimizer(self, fused: bool, half: bool) -> torch.optim.Optimizer:
         """`fused` allows torch's fused kernel, and `half` allows arithmetic in bfloat16."""
-        matrices, lent = set(self.matrices()), self.lendable() if self.transferred else {}
+        matrices, lent = set(self.matrices()), self.lendable() if self.lent_rate < 1 else {}
         groups: dict[tuple[bool, bool], dict[str, Any]] = {}
         for name, weights in self.named_parameters():
             muon, old = weights in matrices, name in lent
-            rate = self.learning_rate * MUON_RATE**muon * self._for_transfer(TRANSFER_RATES) ** old
+            rate = self.learning_rate * MUON_RATE**muon * self.lent_rate**old
             fresh = {"params": [], "lr": rate} | ({"half": half} if muon else {})
             groups.setdefault((muon, old), fresh)["params"].append(weights)
         kind = Muon if matrices else torch.optim.AdamW

@@ -10,6 +10,7 @@ from torch.nn.functional import gelu
 
 from phonetorch.core.settings import Count, NonNegative, Share, between
 from phonetorch.models.fitting import Examples, Loops
+from phonetorch.models.neural.augmentation import moved, scaling
 from phonetorch.models.neural.convolutional import Convolutional
 from phonetorch.models.neural.course import Course
 from phonetorch.models.neural.excerpts import cut, links, whole_runs, with_stand_ins
@@ -19,12 +20,15 @@ from phonetorch.models.neural.trunk import Convolution
 from phonetorch.models.neural.windows import WINDOW_FRAMES
 from phonetorch.ops.device import budget
 from phonetorch.ops.frames import Frames, frames_at
+from phonetorch.transforms import Standardize
 
 # Frames on each side of a training excerpt.
 MARGIN = 12
 # A corpus of this many segments gets this many epochs, and one eight times as large gets half.
 USUAL_ROWS, USUAL_EPOCHS = 16_000, 36
 LEAST_EPOCHS, MOST_EPOCHS = 10, 60
+# As shares of the largest warp in training.
+TEST_WARPS = -0.8, 0.8
 
 
 class TDNN(Convolutional):
@@ -55,6 +59,8 @@ class TDNN(Convolutional):
     def setup(self) -> None:
         super().setup()
         self.sequences = Phonotactics()
+        # Scores are averaged over the frames as they are, and under each of these warps.
+        self.test_warps = self.unfitted()
 
     def build(self) -> None:
         super().build()
@@ -71,6 +77,10 @@ class TDNN(Convolutional):
         if self.phonotactics:
             self.sequences.estimate(examples.x, examples.y, int(examples.y.max()) + 1)
         super().learn(examples, loops)
+        # After any other transform, a frame's values are no longer bands.
+        warps = self.trunk.spectral and self.dims > 1 and type(examples.transform) is Standardize
+        shares = TEST_WARPS if warps and self.warp else ()
+        self.test_warps = self.warp * torch.tensor(shares, device=self.device)
 
     @property
     def relabels(self) -> bool:
@@ -134,9 +144,15 @@ class TDNN(Convolutional):
 
     def _acoustic_scores(self, x: Frames) -> Tensor:
         own = cut(x, self.neighbours, self.trunk.reach, self.stride)
-        hidden = self.trunk(x.values[own.sources][None], own.present[None])
-        scores = self._segments(hidden, own.spans[None], own.durations[None], own.linked[None])
-        return scores[0, own.wanted]
+        values, segments = x.values[own.sources], (own.spans, own.durations, own.linked)
+        band = scaling(torch.arange(self.dims, device=self.device) / self.dims)
+        # One view is enough to choose the epoch by.
+        others = self.test_warps[: 0 if self.course else None]
+        scores = [
+            self._segments(self.trunk(view[None], own.present[None]), *(s[None] for s in segments))
+            for view in (values, *(moved(values, warp * band) for warp in others))
+        ]
+        return torch.cat(scores)[:, own.wanted].mean(0)
 
     def _segments(self, hidden: Tensor, spans: Tensor, durations: Tensor, linked: Tensor) -> Tensor:
         """From the trunk's output to scores, shape (windows, segments, classes)."""
