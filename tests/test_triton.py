@@ -29,7 +29,11 @@ KERNELS = {
     ),
     "models.gaussian.trellis_cuda:trellis": (
         "*fp64 *i64 *i64 *i64 *fp64 *fp64 *fp64 i32 i32 i32 i32",
-        [({"BEST": best, "BACKWARD": not best, "BLOCK": 32}, 1) for best in (False, True)],
+        [
+            ({"BEST": a, "BACKWARD": b, "BLOCK": 32}, 1)
+            for a in (False, True)
+            for b in (False, True)
+        ],
     ),
 }
 

@@ -1,3 +1,3 @@
 name: kpca
-components: 150
+components: null # 150, or for frames as many as they have values
 landmarks: 2000

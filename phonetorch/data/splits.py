@@ -66,7 +66,10 @@ class Fold:
         validation = np.setdiff1d(validation, test)
         heard = np.setdiff1d(np.union1d(train, validation) if self.reusable else train, test)
         if not len(heard):
-            raise InputError("This task is tested on whole recordings, and there are too few.")
+            raise InputError(
+                "This needs whole recordings to train on, and others to test on. "
+                "Put them in folders train/ and test/."
+            )
         return np.setdiff1d(heard, validation), validation, heard
 
 

@@ -42,7 +42,7 @@ def heard_voices(
     if doubtful and same_speakers is None and not own:
         raise InputError(
             f"{listing(doubtful)}: the model was trained on speakers of the same name, in another "
-            "corpus. If they are the same people, add data.same_speakers=true, which leaves them "
-            "out. If they are other people, add data.same_speakers=false."
+            "corpus. If they are the same people, add data.same_speakers=true, and they count as "
+            "heard. If they are other people, add data.same_speakers=false."
         )
     return voices | (namesakes if same_speakers or (own and same_speakers is None) else set()), True

@@ -156,10 +156,10 @@ def _cell(config: DictConfig, launch: Launch) -> None:
     record, journal = _record(config, launch), Journal(folder.parent)
     journal.note_attempt(folder.name, launch.name, record)
     texts = _hydra_files(config) | {"run.json": json.dumps(record, indent=1, ensure_ascii=False)}
-    if settings["device"] == "auto":
-        settings["device"] = placement.device_for(hydra.launcher._target_, int(hydra.job.num))
     try:
-        metrics = train(settings, folder, texts, launch.name, journal)
+        with placement.device_for(hydra.launcher._target_, folder.parent) as device:
+            settings |= {"device": device} if settings["device"] == "auto" else {}
+            metrics = train(settings, folder, texts, launch.name, journal)
         if metrics["accuracy"] is None:
             raise InputError("No test recording has boundaries, so there is nothing to compare.")
         if launch.trial is None:

@@ -1,8 +1,14 @@
 """Dealing the jobs that run side by side on one machine over its GPUs."""
 
-import multiprocessing
 import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from phonetorch.core.folders import PRIVATE
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 LOCAL, JOBLIB = "LocalLauncher", "JoblibLauncher"
@@ -15,11 +21,20 @@ def reveal_gpus(launcher: str, gpus: str | None) -> None:
         os.environ.update({} if gpus is None else {VISIBLE: gpus})
 
 
-def device_for(launcher: str, job: int) -> str:
-    """A worker keeps to one card, whichever jobs it gets. Slurm shows a job only its own."""
+@contextmanager
+def device_for(launcher: str, sweep: Path) -> Iterator[str]:
+    """Running jobs hold the lowest free places, which go round the cards. Slurm shows a job only
+    its own."""
     import torch
 
     if not (launcher.endswith((LOCAL, JOBLIB)) and torch.cuda.is_available()):
-        return "auto"
-    worker = re.search(r"-(\d+)$", multiprocessing.current_process().name)
-    return f"cuda:{(int(worker[1]) if worker else job) % torch.cuda.device_count()}"
+        yield "auto"
+        return
+    for place in count():
+        try:
+            held = FileLock(sweep / PRIVATE / f"place-{place}.lock").acquire(blocking=False)
+        except Timeout:
+            continue
+        with held:
+            yield f"cuda:{place % torch.cuda.device_count()}"
+        return

@@ -6,8 +6,10 @@ waits for that job for ever.
 
 import subprocess
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from typing import Any
 from unittest.mock import patch
@@ -18,16 +20,16 @@ from submitit.core.utils import FailedJobError
 
 from phonetorch.core.errors import InputError
 
-POLL_SECONDS, POLLS_A_QUERY = 1.0, 10
+POLL_SECONDS, POLLS_A_LOOK = 1.0, 10
 
 
 @contextmanager
 def watched(lost: list[str]) -> Iterator[None]:
     """`lost` receives a message for each job that ends without a result."""
-    finished = SlurmJob.results
+    finished, queue_of = SlurmJob.results, cache(_Queue)
 
     def results(job: Any) -> list[Any]:
-        if _awaited(job):
+        if queue_of(job.job_id.partition("_")[0]).wait(job):
             return finished(job)
         lost.append(
             f"Slurm job {job.job_id} was cancelled, or ran out of time or memory: see "
@@ -47,19 +49,27 @@ def watched(lost: list[str]) -> Iterator[None]:
         ) from None
 
 
-def _awaited(job: Any) -> bool:
-    """A shared disk may show the result late, so the job must be missed twice."""
-    misses = 0
-    for poll in count(1):
-        if job.paths.result_pickle.exists() or misses == 2:
-            break
-        time.sleep(POLL_SECONDS)
-        if poll % POLLS_A_QUERY == 0:
-            misses = 0 if _queued(job.job_id) else misses + 1
-    return misses < 2
+class _Queue:
+    """Which of an array's jobs Slurm has. A shared disk may show a result late, so a job counts
+    as gone only when two looks in a row have missed it."""
 
+    def __init__(self, array: str) -> None:
+        self.command = ["squeue", "--noheader", "--array", "--format=%i", "--jobs", array]
+        self.looks = deque[list[str]](maxlen=2)
 
-def _queued(job: str) -> bool:
-    """A controller that does not answer may still have it."""
-    done = subprocess.run(["squeue", "--noheader", "--jobs", job], capture_output=True, text=True)
-    return bool(done.stdout.strip() or (done.returncode and "Invalid job id" not in done.stderr))
+    def wait(self, job: Any) -> bool:
+        """Whether it has left a result."""
+        for poll in count(1):
+            gone = len(self.looks) == 2 and not any(job.job_id in x for x in self.looks)
+            if gone or job.paths.result_pickle.exists():
+                break
+            time.sleep(POLL_SECONDS)
+            if poll % POLLS_A_LOOK == 0:
+                self._look()
+        return job.paths.result_pickle.exists()
+
+    def _look(self) -> None:
+        done = subprocess.run(self.command, capture_output=True, text=True)
+        # A controller that does not answer may still have the jobs.
+        if not done.returncode or "Invalid job id" in done.stderr:
+            self.looks.append(done.stdout.split())

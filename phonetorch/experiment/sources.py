@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from phonetorch.experiment.dataset import Dataset
 from phonetorch.experiment.launch import default_choice
 from phonetorch.models.neural.convolutional import SIZES, Convolutional
 from phonetorch.models.neural.mlp import MLP
-from phonetorch.recognizers.hidden import Hidden
+from phonetorch.recognizers.hidden import Hidden, part_with
 from phonetorch.training.self_training import apart_from
 
 
@@ -56,18 +57,23 @@ class Sources:
     def circumstances(self, dataset: Dataset) -> dict[str, Any]:
         """What changes in the metrics: a test speaker whom a source has heard is no new one."""
         result: dict[str, Any] = {"sources": list(self.models)} if self.models else {}
+        remarks, doubts, known = [], [], set[str]()
         if not all(u.speaker for u in dataset.unlabelled):
-            result |= {"speaker_independent": False, "unnamed_model": True}
+            doubts.append("data.unlabelled has no folder for each speaker")
         for name, model in self.models.items():
             corpus, folds = with_stand_ins(dataset.corpus), dataset.plan.folds
             rows = [x for fold in folds for i in fold.utterances.test for x in corpus.ranges[i]]
             same_speakers = data_settings.applying(dataset.data).same_speakers
             voices, certain = heard_voices(model, corpus, np.array(rows, int), same_speakers)
-            if heard := sorted(voices & {corpus.voices[row] for row in rows}):
-                method, setting = result.get("method", dataset.plan.description), name.split("=")[0]
-                result["method"] = f"{method} ({setting} has heard {listing(heard, 3)})"
-            if heard or not (certain and (same_speakers is False or _knows_speakers(model))):
-                result |= {"speaker_independent": False, "unnamed_model": not heard}
+            if heard := voices & {corpus.voices[row] for row in rows}:
+                remarks.append(f"{_short(name)} has heard {listing(sorted(heard), 3)}")
+                known |= heard
+            elif not (certain and (same_speakers is False or _knows_speakers(model))):
+                doubts.append(f"if {_short(name)} heard other people, add data.same_speakers=false")
+        if remarks or doubts:
+            result["method"] = f"{dataset.plan.description} ({'; '.join(remarks + doubts)})"
+            result |= {"speaker_independent": False, "unnamed_model": not known}
+            result["heard_speakers"] = len(known)
         return result
 
     def pass_on(self, model: artifact.Saved, dataset: Dataset) -> None:
@@ -81,6 +87,11 @@ class Sources:
             used = apart_from(dataset.unlabelled, tested)
             marks = {sound.name: sound.marks for sound in sounds_of(used)}
             _hear(model, marks, {u.speaker for u in used} - {""}, all(u.speaker for u in used))
+
+
+def _short(source: str) -> str:
+    setting, _, run = source.partition("=")
+    return f"{setting}={Path(run).name}"
 
 
 def _knows_speakers(model: artifact.Saved) -> bool:
@@ -103,13 +114,8 @@ def _started(config: Config, saved: Any) -> tuple[Config, State]:
         raise InputError(
             f"An aligner is no network. Try features={config.init}, or task=recognize."
         )
-    parts = saved.pipelines() if saved.task == "classify" else [saved]
     kinds = {"tdnn": Convolutional, "mlp": MLP}
-    found = {
-        name: own[0]
-        for name, kind in kinds.items()
-        if (own := [x for x in parts if isinstance(getattr(x, "model", None), kind)])
-    }
+    found = {name: part for name, kind in kinds.items() if (part := part_with(saved, kind))}
     if "mlp" in found and saved.task != config.task:
         del found["mlp"]
     name = config.model.get("name")
@@ -119,17 +125,24 @@ def _started(config: Config, saved: Any) -> tuple[Config, State]:
         wanted = f"Choose model={next(iter(found))}" if found else "Give a run of model=tdnn"
         raise InputError(f"init={config.init} has no network for model={name}. {wanted}.")
     part = found[name]
+    if isinstance(part.features, Hidden):
+        part.features.lend()
     features, transform = part.features.describe(), part.transform.describe()["name"]
     chosen = config.features != default_choice("features")
     if {transform, config.transform["name"]} != {"none"}:
         raise InputError("init needs transform=none, in this run and in that one.")
     if chosen and config.features["name"] != features["name"]:
-        raise InputError(f"init={config.init} takes features={features['name']}. Choose that.")
+        advice = "Leave features out" if features["name"] == "hidden" else "Choose that"
+        raise InputError(f"init={config.init} takes features={features['name']}. {advice}.")
+    if chosen and config.features.get("weights") != features.get("weights"):
+        raise InputError(f"init={config.init} has another run as its features. Leave features out.")
     if config.sample_rate not in (None, features["sample_rate"]):
         raise InputError(f"init={config.init} sets the sample_rate. Leave that out.")
     if chosen or features["normalize"] != "none":
         usual = "recording" if config.task == "recognize" else "auto"
-        features["normalize"] = config.features.get("normalize") if chosen else usual
+        features["normalize"] = (
+            config.features.get("normalize", features["normalize"]) if chosen else usual
+        )
     if name == "tdnn":
         # An MLP's first layer has a place for each of its own columns, and for no others.
         features["columns"] = config.features.get("columns", ())

@@ -27,7 +27,13 @@ def learner(design: Classifier | Recognizer) -> Classifier | Recognizer:
     for part in design.planned_pipelines() if isinstance(design, Classifier) else [design]:
         if isinstance(part.model, Convolutional) and isinstance(part.transform, Standardize):
             return part
-    raise InputError("data.unlabelled serves a TDNN with transform=none, as in experiment=best.")
+    raise InputError("data.unlabelled serves a TDNN with transform=none. Choose model=tdnn.")
+
+
+def _wholly_in(rows: np.ndarray, recordings: np.ndarray, dataset: Dataset) -> list[int]:
+    """A recogniser learns whole recordings, also the rows that a fold keeps out of training."""
+    allowed = set(rows.tolist())
+    return [i for i in recordings.tolist() if allowed.issuperset(dataset.corpus.ranges[i])]
 
 
 def taught(
@@ -42,17 +48,27 @@ def taught(
         return fitter
     utterances, part = dataset.corpus.utterances, learner(design)
     scripts = scripts or scripts_of(utterances, Lexicon([PHONES], dataset.cache.folder))
+    if fitter.initial and not any(name.startswith("trunk.") for name in fitter.initial):
+        raise InputError("With data.unlabelled, init must give a TDNN. Add model=tdnn.")
     tuned, _, heard = fold.recordings()
-    train = tuned if tuned.size else heard
+    train = _wholly_in(fold.train, tuned if tuned.size else heard, dataset)
+    heard = _wholly_in(np.union1d(fold.train, fold.validation), heard, dataset)
+    if not train:
+        raise InputError(
+            "data.unlabelled needs a labelled recording that is all for training. Add recordings, "
+            "or set data.validation=0."
+        )
     others = np.setdiff1d(np.union1d(*fold.utterances[1:]), train)
     usable = apart_from(dataset.unlabelled, [utterances[i] for i in others])
     if not usable:
         raise InputError("data.unlabelled has only test and validation speakers. Add others.")
     log.info("Learning from %s without labels", counted(len(usable), "recording"))
+    if left := len(dataset.unlabelled) - len(usable):
+        log.info("  Recordings by test or validation speakers are left out (%d)", left)
     features, model = part.features, part.model
     assert isinstance(model, Convolutional)
 
-    def weights(numbers: np.ndarray, own: Fitter) -> State:
+    def weights(numbers: list[int], own: Fitter) -> State:
         labelled = [(utterances[i], scripts[i]) for i in numbers]
         return self_trained(features, model, labelled, usable, own)
 

@@ -165,7 +165,7 @@ def blocks(pieces: Iterable[Tensor | int], hop: int, overlap: int, device: Any) 
         filled += piece if isinstance(piece, int) else len(piece)
         while filled >= hop + overlap:
             signal = joined()
-            yield signal[: hop + overlap].to(device)
+            yield signal[: hop + overlap].to(device, torch.float32)
             held[:], filled, first = [signal[hop:]], filled - hop, False
     if filled > overlap or first:
-        yield joined().to(device)
+        yield joined().to(device, torch.float32)

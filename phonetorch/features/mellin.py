@@ -110,7 +110,10 @@ class Mellin(Spectral):
     def _scaled(self, values: Tensor, number: int) -> Tensor:
         envelope = values @ self.readings[number]
         if self.power:
-            envelope = envelope.mul_(self.power).expm1_() / self.power
+            # Around the level of the loud frames, so that a gain moves only the first coefficient.
+            powers = envelope.logsumexp(1)
+            level = powers.softmax(0) @ powers
+            envelope = (self.power * (envelope - level)).expm1() / self.power + level
         return envelope @ self.series
 
     def _magnitudes_basis(self) -> Tensor:

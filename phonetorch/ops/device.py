@@ -44,6 +44,7 @@ class Budget:
     recognized_frames: int
     em_values: int
     density_values: int
+    whitened_values: int
     scored_values: int
     kernel_values: int
     support_vectors: int
@@ -66,6 +67,7 @@ CPU = Budget(
     recognized_frames=2**10,
     em_values=2**21,
     density_values=2**20,
+    whitened_values=2**17,
     scored_values=2**21,
     kernel_values=2**20,
     support_vectors=2**10,
@@ -87,6 +89,7 @@ GPU = Budget(
     recognized_frames=2**18,
     em_values=2**27,
     density_values=2**27,
+    whitened_values=2**27,
     scored_values=2**26,
     kernel_values=2**26,
     support_vectors=2**15,

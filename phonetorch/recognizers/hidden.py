@@ -24,6 +24,17 @@ LENGTH_STEP = 64
 _LENT: dict[str, State] = {}
 
 
+def _lend(state: State, name: str) -> str:
+    _LENT[name] = {key: x.cpu().clone() for key, x in state.items()}
+    return name
+
+
+def part_with(saved: Any, kind: type) -> Any:
+    """A saved model's first pipeline whose model is of this kind, or the recogniser, or None."""
+    parts = saved.pipelines() if saved.task == "classify" else [saved]
+    return next((x for x in parts if isinstance(getattr(x, "model", None), kind)), None)
+
+
 class Hidden(FrontEnd):
     """`Hidden.of` makes one. A model that is saved with it holds its weights.
 
@@ -47,10 +58,7 @@ class Hidden(FrontEnd):
             >>> Hidden.of(phonetorch.load("english", "cpu"))(torch.randn(2, 16000)).shape
             torch.Size([2, 51, 192])
         """
-        parts = saved.pipelines() if saved.task == "classify" else [saved]
-        part = next(
-            (x for x in parts if isinstance(getattr(x, "model", None), Convolutional)), None
-        )
+        part = part_with(saved, Convolutional)
         plain = part and type(part.features) is LogMel and type(part.transform) is Standardize
         if not (part and plain) or part.features.deltas or part.features.normalize == "speaker":
             raise InputError("As a front end, a run needs a TDNN on logmel, as in experiment=best.")
@@ -58,7 +66,7 @@ class Hidden(FrontEnd):
         state = (
             part.model.lendable() | part.transform.state_dict(prefix="scaling.") | {"mean": mean}
         )
-        _LENT[name := checksum(state, "")] = {key: x.cpu().clone() for key, x in state.items()}
+        name = _lend(state, checksum(state, ""))
         centring: Any = part.features.normalize
         centring = "speech" if saved.task == "recognize" and centring != "none" else centring
         return cls(
@@ -81,6 +89,10 @@ class Hidden(FrontEnd):
             self.trunk = Trunk(self.front_end.bands, **self.sizes).requires_grad_(False)
         if self.weights in _LENT:
             self.load_state_dict(_LENT[self.weights])
+
+    def lend(self) -> None:
+        """Let front ends that are built from these settings have these weights."""
+        _lend(self.state_dict(), self.weights)
 
     @property
     def input_rate(self) -> int:

@@ -18,6 +18,8 @@ def audience(metrics: dict[str, Any]) -> str:
     plural = "s" * (count != 1)
     if metrics["speaker_independent"]:
         text = f"{count} unseen speaker{plural}"
+    elif 0 < metrics.get("heard_speakers", 0) < count:
+        text = f"{count} voices, {metrics['heard_speakers']} of them heard in training"
     elif metrics.get("unnamed_model"):
         text = f"{count} speaker{plural} who may have been heard in training"
     elif metrics["speakers_known"] or metrics.get("heard_in_training"):

@@ -15,8 +15,6 @@ from phonetorch.ops.frames import Frames
 from phonetorch.training.context import FitContext
 from phonetorch.transforms.base import Transform
 
-# Frames are many and alike, so a transform is fitted on an even sample of at most this many.
-MOST_FRAMES = 250_000
 WORTH_KEEPING_SECONDS = 2.0
 
 
@@ -27,11 +25,12 @@ class Fitter(FitContext):
     def fit_transform(
         self, transform: Transform, x: Tensor | Frames, y: Tensor, recall: Recall = no_recall
     ) -> None:
-        rows, classes = _sample(x, y) if isinstance(x, Frames) else (x, y)
+        rows, classes = _sample(x, y, transform.most_frames) if isinstance(x, Frames) else (x, y)
+        estimate = transform.estimate_on_frames if isinstance(x, Frames) else transform.estimate
 
         def compute() -> State:
             with self.seeded(rows.device):
-                transform.estimate(rows, classes)
+                estimate(rows, classes)
             return transform.state_dict()
 
         if recall is no_recall:
@@ -85,7 +84,7 @@ def warm_up(model: Any) -> None:
         import phonetorch.training.loop  # noqa: F401
 
 
-def _sample(frames: Frames, y: Tensor) -> tuple[Tensor, Tensor]:
+def _sample(frames: Frames, y: Tensor, most: int) -> tuple[Tensor, Tensor]:
     index, segment = frames.inside()
-    stride = -(-len(index) // MOST_FRAMES)
+    stride = -(-len(index) // most)
     return frames.values[index[::stride]], y[segment[::stride]]

@@ -15,6 +15,9 @@ from phonetorch.transforms.lda import LDA
 from phonetorch.transforms.linear import Linear, Standardize
 from phonetorch.transforms.pca import PCA
 
+FRAMES_A_LANDMARK, LEAST_FRAMES = 10, 20_000
+USUAL_COMPONENTS = 150
+
 
 class KernelTransform(Transform):
     """A linear transform in the space of an RBF kernel, as far as the landmarks span it.
@@ -26,6 +29,11 @@ class KernelTransform(Transform):
 
     landmarks: Annotated[int, between(1, 30_000)] = 2000
     gamma: Positive | None = None
+
+    @property
+    def most_frames(self) -> int:
+        """Each costs the square of the landmarks."""
+        return max(FRAMES_A_LANDMARK * self.landmarks, LEAST_FRAMES)
 
     def linear(self) -> Linear:
         raise NotImplementedError
@@ -73,6 +81,8 @@ class KernelTransform(Transform):
 class KernelPCA(KernelTransform):
     """The leading `components`, scaled by one factor so that their mean variance is 1.
 
+    None takes 150, and of those for frames only as many as a frame has values.
+
     Example:
         >>> import phonetorch, torch
         >>> x, y = torch.randn(90, 6), torch.arange(90) % 3
@@ -80,10 +90,15 @@ class KernelPCA(KernelTransform):
         torch.Size([90, 10])
     """
 
-    components: Count = 150
+    components: Count | None = None
 
     def linear(self) -> Linear:
-        return _ScaledPCA(components=self.components)
+        return _ScaledPCA(components=self.components or USUAL_COMPONENTS)
+
+    def estimate_on_frames(self, x: Tensor, y: Tensor) -> None:
+        """More values than a frame had make an HMM both slower and worse."""
+        self.estimate(x, y)
+        self.weight = self.weight[:, : self.components or x.shape[1]].contiguous()
 
 
 class _ScaledPCA(PCA):

@@ -1,21 +1,19 @@
 import os
+from functools import partial
 
 import pytest
 
 from phonetorch.experiment import placement
 
 
-def card(job):
-    from unittest.mock import patch
-
-    with patch.multiple("torch.cuda", is_available=lambda: True, device_count=lambda: 2):
-        return os.getpid(), placement.device_for("hydra_plugins.JoblibLauncher", job)
-
-
-def test_each_joblib_worker_keeps_to_a_card_of_its_own():
-    joblib = pytest.importorskip("joblib")
-    found = set(joblib.Parallel(2)(joblib.delayed(card)(job) for job in range(0, 24, 2)))
-    assert len(found) == len(dict(found)) == len({device for _, device in found})
+def test_a_job_gets_the_card_that_the_last_one_left(monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    job = partial(placement.device_for, "hydra_plugins.JoblibLauncher", tmp_path)
+    with job() as long:
+        for _ in range(3):
+            with job() as short:
+                assert (long, short) == ("cuda:0", "cuda:1")
 
 
 @pytest.mark.parametrize("gpus", [None, "", "2,3"])

@@ -56,7 +56,7 @@ def test_whom_the_first_model_heard_counts_as_heard(command, first, tiny, other)
     printed = command(
         "train", f"data.root={tiny}", f"features={first}", "model=svm", "data.folds=2"
     )
-    assert "features has heard s0" in printed and "unseen" not in printed
+    assert f"features={first.name} has heard s0" in printed and "unseen" not in printed
     command(
         "train",
         f"data.root={other}",
@@ -98,9 +98,8 @@ def test_unlabelled_speech_is_learnt_from_without_the_test_speakers(
     bare = write_corpus(tmp_path / "bare", ["C", "d", "e"], first_seed=60)
     shutil.copy(other / "test/c/take.wav", bare / "e/copy.wav")
     train = "train", f"data.root={other}", f"data.unlabelled={bare}"
-    assert "from 1 recording without" in command(
-        *train, *SMALL, "model.epochs=4", "hydra.run.dir=run"
-    )
+    printed = command(*train, *SMALL, "model.epochs=4", "hydra.run.dir=run")
+    assert "from 1 recording without" in printed and "left out (3)" in printed
     assert phonetorch.load("run").provenance["speakers"] == ["a", "b", "d"]
     assert "serves a TDNN" in refusal(*train, "model=svm")
 
@@ -114,3 +113,28 @@ def test_a_start_from_a_saved_network_keeps_the_users_columns(command, refusal, 
     assert list(phonetorch.load("run").pipelines()[1].features.columns) == ["age"]
     command("train", settings[0], "model.epochs=1", "hydra.run.dir=plain")
     assert "its own features.columns" in refusal("train", *settings, "init=plain")
+
+
+def test_a_network_on_a_borrowed_front_end_can_be_started_from(command, first, other, monkeypatch):
+    quick = "train", f"data.root={other}", "model.epochs=1"
+    command(*quick, f"features={first}", "hydra.run.dir=middle")
+    for again in [], [f"features={first}"]:
+        # As in a new process.
+        monkeypatch.setattr("phonetorch.recognizers.hidden._LENT", {})
+        command(*quick, *again, "init=middle", "hydra.run.dir=last")
+        weights = phonetorch.load("last", "cpu").features.trunk.entry.weight
+        assert torch.equal(weights, phonetorch.load(first, "cpu").model.trunk.entry.weight)
+
+
+def test_self_training_never_learns_the_validation_part_of_a_recording(command, refusal, tmp_path):
+    lone = write_corpus(tmp_path / "lone", ["train/a", "test/c"])
+    bare = write_corpus(tmp_path / "bare", ["d"], first_seed=60)
+    train = "train", f"data.root={lone}", f"data.unlabelled={bare}", *SMALL, "model.epochs=1"
+    assert "Accuracy" in command(*train, refusal(*train).split()[-1].rstrip("."))
+
+
+def test_one_heard_speaker_among_new_ones_is_counted_as_one(command, refusal, first, tmp_path):
+    mixed = write_corpus(tmp_path / "mixed", ["train/a", "test/s0", "test/new"], first_seed=80)
+    train = "train", f"data.root={mixed}", f"features={first}", "model=svm"
+    assert "data.same_speakers=true" in refusal(*train)
+    assert "2 voices, 1 of them heard" in command(*train, "data.same_speakers=true")

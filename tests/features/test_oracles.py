@@ -196,9 +196,17 @@ def test_mellin_features_with_phase_are_the_envelopes_cosine_series(power):
     for number in 2, 12, 14:
         places = (np.arange(400) + 0.5) / 400
         read = torch.tensor(np.log(120) + places * np.log(7600 / 120) + SCALES[number])
-        expected = fft.dct(boxcox(envelope(read).exp().numpy(), power))[:17] / 800
-        found = front_end._scaled(front_end.basis @ envelope(logs).float(), number)
+        level = np.log(64 * envelope(read).exp().mean().item())
+        expected = fft.dct(boxcox((envelope(read) - level).exp().numpy(), power) + level)[:17] / 800
+        [found] = front_end._scaled((front_end.basis @ envelope(logs).float())[None], number)
         np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_a_gain_moves_only_the_first_mellin_coefficient():
+    wave, front_end = torch.randn(8000, generator=torch.Generator().manual_seed(0)), MellinMFCC()
+    change = front_end(wave) - front_end(wave / 10)
+    expected = (np.log(100) * torch.eye(13)[0]).expand_as(change)
+    torch.testing.assert_close(change, expected, atol=5e-3, rtol=0)
 
 
 @pytest.mark.parametrize("steps", [-5, 4])

@@ -107,7 +107,8 @@ class HMM(Likelihood):
         """Each segment's log density under each class, shape (segments, classes)."""
         densities = self.mixtures.densities()
         classes = torch.arange(self.classes, device=self.device)[:, None]
-        width, parts = max(self.classes * self.states, self.dims), []
+        width = max(self.classes * self.states, self.dims)
+        parts = [self.leave.new_empty(0, self.classes)]
         for block in x.blocks(budget(self.device).scored_values // width):
             index, _, _, lengths = self._sequences(block)
             emissions = densities.every(self.mixtures.expand(x.values[index]))

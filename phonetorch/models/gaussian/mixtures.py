@@ -11,7 +11,7 @@ from phonetorch.ops.products import products
 
 # A component with fewer rows than this is restarted.
 EMPTY = 1e-3
-LEAST_BLOCK_ROWS = 64
+LEAST_BLOCK_ROWS = 256
 
 
 class Mixtures(Resizable):
@@ -158,11 +158,18 @@ class Densities:
                 if self.constant is None:
                     values = (matrix @ block.T).view(*self.matrix.shape[:-1], -1)
                 else:
-                    whitened = products(block, matrix).view(-1, *self.matrix.shape[:-1])
-                    distances = torch.linalg.vector_norm(whitened, dim=-1).movedim(0, -1)
-                    values = self.constant[..., None] - distances.contiguous().square_() / 2
+                    distances = _distances(matrix, block).view(*self.constant.shape, -1)
+                    values = self.constant[..., None] - distances / 2
                 parts.append(normalize(values)[0])
         return torch.cat(parts, -1)
+
+
+def _distances(matrix: Tensor, terms: Tensor) -> Tensor:
+    """Squared and whitened, shape (components, rows), from as few components at a time as fit
+    the cache."""
+    rows, dims = len(terms), terms.shape[1] - 1
+    parts = matrix.split(max(budget(terms.device).whitened_values // (rows * dims), 1) * dims)
+    return torch.cat([products(x, terms).square_().view(-1, dims, rows).sum(1) for x in parts])
 
 
 def normalize(densities: Tensor) -> tuple[Tensor, Tensor]:
