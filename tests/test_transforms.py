@@ -6,7 +6,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import scale
 
 from phonetorch import fit
+from phonetorch.ops.frames import Frames
 from phonetorch.ops.polar import polar_factor
+from phonetorch.training.fitter import Fitter
 from phonetorch.transforms import ICA, LDA, PCA, KernelLDA, KernelPCA, Standardize
 from phonetorch.transforms.ica import CONVERGING_STEPS, GROWING_STEPS
 
@@ -88,3 +90,12 @@ def test_the_polar_factor_is_that_of_the_svd(rows, device):
     x = left * torch.logspace(0, -6, rows, dtype=x.dtype, device=device) @ right
     found = polar_factor(x[None], GROWING_STEPS, CONVERGING_STEPS)[0]
     torch.testing.assert_close(found, left @ right, atol=1e-7, rtol=0)
+
+
+@pytest.mark.parametrize(("components", "for_frames", "for_rows"), [(None, 4, 150), (9, 9, 9)])
+def test_kernel_pca_keeps_frames_as_wide_as_they_were(components, for_frames, for_rows):
+    x = torch.randn(300, 4, generator=torch.Generator().manual_seed(0))
+    for given, width in (Frames.of_sequences([x]), for_frames), (x, for_rows):
+        transform = KernelPCA(components=components, gamma=2.0)
+        Fitter().fit_transform(transform, given, torch.zeros(len(given), dtype=torch.long))
+        assert transform(x).shape == (300, width)

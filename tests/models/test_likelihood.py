@@ -201,3 +201,10 @@ def test_an_emptied_component_is_put_back_to_work():
 def test_two_processes_fit_what_one_does(kind, data):
     one, two = (fit(kind(), *data(), devices=devices, device="cpu") for devices in (1, 2))
     torch.testing.assert_close(two.state_dict(), one.state_dict(), atol=1e-9, rtol=1e-9)
+
+
+def test_an_hmm_scores_no_segment_and_a_very_long_one():
+    x, y = sequences()
+    hmm = fit(HMM(), x, y, device="cpu")
+    assert hmm.scores(x[:0]).shape == (0, 2)
+    assert hmm.scores(Frames.of_sequences([x.values.repeat(100, 1)])).isfinite().all()
