@@ -52,7 +52,7 @@ def taught(
         raise InputError("With data.unlabelled, init must give a TDNN. Add model=tdnn.")
     tuned, _, heard = fold.recordings()
     train = _wholly_in(fold.train, tuned if tuned.size else heard, dataset)
-    heard = _wholly_in(np.union1d(fold.train, fold.validation), heard, dataset)
+    everyone = _wholly_in(np.union1d(fold.train, fold.validation), heard, dataset)
     if not train:
         raise InputError(
             "data.unlabelled needs a labelled recording that is all for training. Add recordings, "
@@ -73,7 +73,7 @@ def taught(
         return self_trained(features, model, labelled, usable, own)
 
     fitter = replace(fitter, initial=weights(train, fitter), self_taught=True)
-    if len(heard) == len(train):
+    if len(everyone) == len(train):
         return fitter
     # A second round takes in the validation speakers, and labels the recordings better.
-    return replace(fitter, refit_initial=weights(heard, fitter.within("again")))
+    return replace(fitter, refit_initial=weights(everyone, fitter.within("again")))
