@@ -27,7 +27,6 @@ from phonetorch.core.tensor_files import State, checksum, read_metadata, read_te
 from phonetorch.data.audio.copies import Heard
 from phonetorch.data.spelling import spelled
 from phonetorch.models.base import parameter_budget
-from phonetorch.models.neural.phonotactics import Phonotactics
 from phonetorch.ops.device import choose_device
 from phonetorch.recognizers import Aligner, Recognizer
 
@@ -41,6 +40,8 @@ ENGLISH = Path(__file__).with_name("english")
 HEARD = "heard."
 # Older files have these layers in the TDNN itself.
 IN_TRUNK = re.compile(r"(model\.)(spectral|entry|temporal|frame_norm)(?=\.)")
+# What format 1 lacks in each TDNN, fitted or not. Unfitted, these do nothing.
+SINCE_1 = re.compile(r"\bmodel\.(sequences\.|test_warps$)")
 
 Net = type | str
 Saved = Classifier | Aligner
@@ -194,6 +195,8 @@ def _read(source: Path, nets: list[type]) -> Saved:
     # Building draws initial weights, which must not disturb the caller's random numbers.
     with torch.random.fork_rng([]), budget:
         classifier: Saved = registry.build(group, stages)
+        if description["format"] == 1:
+            state |= {k: v for k, v in classifier.state_dict().items() if SINCE_1.search(k)}
         try:
             classifier.load_state_dict(state)
         except RuntimeError as error:
@@ -230,15 +233,11 @@ def _with_classes(stages: dict[str, Any], nets: list[type]) -> dict[str, Any]:
 
 
 def _migrate_from_1(description: dict[str, Any], state: State) -> None:
-    """Format 1 has no biases in its calibrations, and no n-grams or warps in its TDNNs. It holds
-    all its provenance, and its Mellin features are magnitudes."""
+    """Format 1 has no biases in its calibrations, and holds all its provenance. Its Mellin
+    features are magnitudes."""
     for name in [name for name in state if name.endswith("calibration.theta")]:
         prefix = name.removesuffix("theta")
         state |= {f"{prefix}bias": torch.zeros(1), f"{prefix}relabels": torch.tensor(False)}
-    for name in [name for name in state if name.endswith("frame_head.weight")]:
-        prefix = name.removesuffix("frame_head.weight")
-        state |= Phonotactics().state_dict(prefix=f"{prefix}sequences.")
-        state[f"{prefix}test_warps"] = torch.empty(0)
     description["task"] = "classify"
     description["classifier"] = _without_phases(description["classifier"])
     provenance = description["provenance"]

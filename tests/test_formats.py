@@ -29,6 +29,16 @@ def test_a_released_model_answers_as_it_did(version, kind, device):
     np.testing.assert_allclose(np.log(probabilities.tolist()), expected[kind], atol=0.02)
 
 
+@pytest.mark.parametrize("kind", ["committee_tdnn", "hierarchy_tdnn"])
+def test_a_released_model_whose_parts_inherit_a_tdnn_answers_as_it_did(kind):
+    """As under experiment=best. The TDNN that they inherit from is stored unfitted."""
+    spans = json.loads((FOLDER / "1/expected.json").read_bytes())["spans"]
+    expected = json.loads((FOLDER / "1/expected_tdnn.json").read_bytes())[kind]
+    classifier = phonetorch.load(FOLDER / f"1/{kind}.safetensors", "cpu")
+    found = classifier.probabilities(FOLDER / "speech.flac", spans)
+    np.testing.assert_allclose(np.log(found.tolist()), expected, atol=1e-3)
+
+
 def stored(name, tmp_path):
     """A copy, since commands write into these folders."""
     return shutil.copytree(FOLDER / "1" / name, tmp_path / name)
