@@ -47,7 +47,8 @@ class Phonotactics(Resizable):
         touching = linked & (known[:-1] | known[1:])
         self.connected.fill_(pairs.sum() >= CONNECTED * len(y))
         if pairs.sum() <= LEAST_KNOWN_NEIGHBOURS * touching.sum():
-            self.ngram, self.priors = NGram().to(y.device), self.priors.new_empty(0)
+            with y.device:
+                self.ngram, self.priors = NGram(), self.priors.new_empty(0)
             return
         begins = (~pad(pairs, (1, 0)))[known].cpu().numpy()
         text = np.insert((labels[known] + 1).cpu().numpy(), np.flatnonzero(begins), PAUSE)
