@@ -76,20 +76,25 @@ class Minibatches(WholeSets):
     Args:
         seeds: With the epoch's number, they decide all its random numbers, dropout's too. So a
             resumed fit is the same as an unbroken one.
+
+    Attributes:
+        whole_epochs: Whether Lightning gets one batch an epoch, and the module calls `epoch`.
     """
 
     def __init__(self, examples: Examples, network: Network, seeds: tuple[int, float]) -> None:
         super().__init__(examples)
-        self.network, self.seeds = network, seeds
+        self.network, self.seeds, self.whole_epochs = network, seeds, False
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
         self.network.prepare(self.examples.x, self.examples.y)
 
     def train_dataloader(self) -> Loader:
-        return Loader(self.network.steps(len(self.examples.y)), self._epoch)
+        if self.whole_epochs:
+            return super().train_dataloader()
+        return Loader(self.network.steps(len(self.examples.y)), self.epoch)
 
-    def _epoch(self) -> Iterator[Batch]:
+    def epoch(self) -> Iterator[Batch]:
         assert self.trainer is not None
         world, rank = self.trainer.world_size, self.trainer.global_rank
         x, y = self.examples.x, self.examples.y

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import torch
 from lightning.pytorch.callbacks import Checkpoint, EarlyStopping
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from phonetorch.core.errors import InputError
@@ -36,6 +37,7 @@ class GradientModule(ModelModule):
     tags: ClassVar[set[str]] = {"train/loss", "train/accuracy", "train/learning_rate"}
     validates = True
     model: Network
+    data: Minibatches
 
     def __init__(self, model: Network, examples: Examples, seed: int, finetuning: bool) -> None:
         self.peak = FINETUNING_RATE if finetuning else 1.0
@@ -87,27 +89,55 @@ class GradientModule(ModelModule):
         self.losses: list[Tensor] = []
         self.hits: list[Tensor] = []
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def take_epochs_whole(self) -> None:
+        self.automatic_optimization, self.data.whole_epochs = False, True
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
         trainer = self.trainer
-        self._set_rates(batch_idx)
+        if self.automatic_optimization:
+            return self._loss_of(batch, batch_idx, int(trainer.num_training_batches))
+        optimizer, steps = trainer.optimizers[0], self.model.steps(self.rows)
+        for index, part in enumerate(self.data.epoch()):
+            if trainer.received_sigterm:
+                raise SIGTERMException
+            for group in self.groups:
+                for weights in group["params"]:
+                    weights.grad = None
+            self._loss_of(part, index, steps).backward()
+            optimizer.step()
+        return None
+
+    def report(self, figures: dict[str, float]) -> None:
+        if self.automatic_optimization:
+            return super().report(figures)
+        # The curves' axis counts steps, which Lightning has not seen.
+        step = (self.current_epoch + 1) * self.model.steps(self.rows) - 1
+        self.figures |= figures
+        for logger in self.loggers:
+            logger.log_metrics(figures | {"epoch": self.current_epoch}, step)
+        return None
+
+    def _loss_of(self, batch: Batch, index: int, steps: int) -> Tensor:
+        """Of this batch, among so many in the epoch."""
+        trainer = self.trainer
+        self._set_rates((index + 0.5) / steps)
         self.unvalidated_epoch = self.current_epoch + 1
         loss, scores = self.loss(*batch)
         self.losses.append(loss.detach())
         if self.observed:
             self.hits.append(scores.detach().max(1).indices == batch.y)
         ending = trainer.max_steps > 0 and trainer.global_step + 1 == trainer.max_steps
-        if ending or batch_idx + 1 == trainer.num_training_batches:
+        if ending or index + 1 == steps:
             self._report_epoch()
         return loss
 
-    def _set_rates(self, batch_idx: int) -> None:
+    def _set_rates(self, share_of_epoch: float) -> None:
         trainer, share = self.trainer, 1.0
         # A callback that sets the rate has taken the schedule over.
         if self.last_rate not in (None, self.groups[0]["lr"]):
             return
         if self.model.schedule == "cycle":
-            epoch = trainer.current_epoch + (batch_idx + 0.5) / trainer.num_training_batches
-            done = epoch / self.span
+            done = (trainer.current_epoch + share_of_epoch) / self.span
             if trainer.max_steps > 0:
                 done = max(done, (trainer.global_step + 0.5) / trainer.max_steps)
             share = max(min(done / WARM_UP, 1, (1 - done) / COOL_DOWN), 0)
@@ -162,7 +192,7 @@ class GradientModule(ModelModule):
     def on_train_end(self) -> None:
         if "best" in self.memory and self.unvalidated_epoch:
             # A limit on steps or time has ended the fit between two validations.
-            x, y = self.data.examples.validation  # type: ignore[attr-defined]
+            x, y = self.data.examples.validation or ()
             with torch.no_grad():
                 wrong = self.model.eval().scores(x).argmax(1) != y
             self._keep_if_best(float(wrong.float().mean()), len(y))

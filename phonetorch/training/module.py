@@ -38,6 +38,10 @@ class ModelModule(LightningModule):
         """Take in the Trainer's settings, and say how many epochs this fit runs at most."""
         raise NotImplementedError
 
+    def take_epochs_whole(self) -> None:
+        """Called if nothing needs to come between an epoch's steps. Lightning's bookkeeping for a
+        step takes longer than a small network's arithmetic, and than any step on a GPU."""
+
     def forward(self, x: Any) -> Tensor:
         """Uncalibrated scores, shape (segments, classes)."""
         return self.model.scores(x)

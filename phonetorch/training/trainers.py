@@ -34,6 +34,9 @@ def build_trainer(module: ModelModule, context: FitContext, make: partial) -> Tr
     epochs = module.plan(given.pop("max_epochs", None), "precision" not in given)
     callbacks, validating = _suited(given.pop("callbacks", []), module)
     module.observed = bool(callbacks or given.get("logger") or given.get("enable_progress_bar"))
+    customized = callbacks or given.keys() - {"logger"} or make.func is not Trainer
+    if context.devices == 1 and not customized:
+        module.take_epochs_whole()
     if given.get("enable_checkpointing") and not _has(callbacks, ModelCheckpoint):
         callbacks.append(ModelCheckpoint())
     if given.pop("enable_checkpointing", None) is False and _has(callbacks, Checkpoint):

@@ -1,6 +1,7 @@
 """The Trainer, callbacks and loggers, from the command and from Python."""
 
 import csv
+import shutil
 import sys
 from pathlib import Path
 
@@ -125,6 +126,25 @@ def test_settings_that_change_a_result_make_cells_of_their_own(train, model):
     assert written("run") == before and results("run", "status") == [("done",)] * 5
     sums = {float(sum(p.sum() for p in phonetorch.load(path).parameters())) for path in before}
     assert len(sums) == 5
+
+
+@pytest.mark.parametrize("model", ["mlp", "tdnn model.width=8 model.channels=2"])
+def test_whole_epochs_give_the_weights_and_curves_of_single_steps(train, model):
+    found = []
+    for stepwise in (), ("trainer.num_sanity_val_steps=0",):
+        shutil.rmtree("run", ignore_errors=True)
+        train(*f"model={model}".split(), "model.epochs=3", "logger=csv", *stepwise)
+        paths = sorted(Path("run").glob("curves/*/metrics.csv"))
+        points = {
+            (place, tag, int(row["step"])): float(value)
+            for place, path in enumerate(paths)
+            for row in csv.DictReader(path.read_text().splitlines())
+            for tag, value in row.items()
+            if value
+        }
+        found.append((phonetorch.load("run").state_dict(), points))
+    torch.testing.assert_close(found[0][0], found[1][0], rtol=0, atol=0)
+    assert found[0][1] == pytest.approx(found[1][1]) and (0, "train/loss", 15) in found[0][1]
 
 
 @pytest.mark.parametrize(
