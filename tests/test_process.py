@@ -60,14 +60,41 @@ def test_nothing_global_changes(tiny, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize(("quota", "threads"), [("50000 100000", "1"), ("max 100000", "None")])
-def test_the_command_keeps_to_a_containers_quota(tmp_path, monkeypatch, quota, threads):
-    (tmp_path / "cpu.max").write_text(quota)
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({"cpu.max": "50000 100000"}, "1"),
+        ({"cpu.max": "max 100000"}, "None"),
+        ({"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"}, "3"),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "None"),
+    ],
+)
+def test_the_command_keeps_to_a_containers_quota(tmp_path, monkeypatch, files, threads):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     code = (
-        "import os, pathlib; from phonetorch import cli; os.cpu_count = lambda: 8;"
-        "cli.CPU_QUOTA = pathlib.Path('cpu.max'); cli._tune_process();"
+        "import os, pathlib; from phonetorch.cli import process; os.cpu_count = lambda: 8;"
+        "process.CGROUP = pathlib.Path(); process.tune();"
         "print(os.environ.get('OMP_NUM_THREADS'))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.strip() == threads
+
+
+def test_the_command_imports_the_rest_of_torchmetrics_only_for_those_who_use_it():
+    code = """
+import sys, torch
+from phonetorch.cli import process
+process.tune()
+import phonetorch.training.loop
+print({"transformers", "scipy.signal", "torchmetrics.functional"} & set(sys.modules))
+from torchmetrics.regression import MeanAbsoluteError
+from torchmetrics import Accuracy, Metric
+guess, truth = torch.tensor([1, 0, 1, 1]), torch.tensor([1, 0, 0, 1])
+for metric in Accuracy("binary"), MeanAbsoluteError():
+    print(isinstance(metric, Metric), float(metric(guess, truth)))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.splitlines() == ["set()", "True 0.75", "True 0.25"]

@@ -1,23 +1,17 @@
 """The `phonetorch` command. Each subcommand is imported on use."""
 
 import argparse
-import atexit
 import gc
-import io
-import math
-import os
 import sys
-from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 from phonetorch import __version__
+from phonetorch.cli import process
 from phonetorch.core import console
 from phonetorch.core.process import undisturbed
 
 SETTINGS_HELP = "how to read the corpus, as in training: data.tier=phones, data.speaker_level=2"
 SIGINT_STATUS, SIGPIPE_STATUS = 130, 141
-CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -152,14 +146,14 @@ def main(arguments: list[str] | None = None, own_process: bool = False) -> None:
     if arguments is None:
         arguments, own_process = sys.argv[1:], True
     if own_process:
-        _tune_process()
+        process.tune()
     try:
         with console.speaking(), undisturbed():
             run(arguments)
     except Exception as error:
         if own_process and isinstance(error, BrokenPipeError):
             # The reader, such as `head`, has had enough. What is still buffered must go nowhere.
-            _discard(sys.stdout.fileno())
+            process.discard(sys.stdout.fileno())
             sys.exit(SIGPIPE_STATUS)
         if (message := console.message(error)) is None:
             raise
@@ -170,30 +164,3 @@ def main(arguments: list[str] | None = None, own_process: bool = False) -> None:
     finally:
         if own_process:
             gc.freeze()
-
-
-def _discard(descriptor: int) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-
-
-def _allowed_cores() -> int | None:
-    """A container's quota, if that is below the cores that torch would count."""
-    with suppress(OSError, ValueError):
-        quota, period = map(int, CPU_QUOTA.read_text().split())
-        if (cores := math.ceil(quota / period)) < (os.cpu_count() or 1):
-            return cores
-    return None
-
-
-def _tune_process() -> None:
-    # Threads that spin while they wait take the cores from each other on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    if cores := _allowed_cores():
-        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
-    # Triton would list as leaks the objects that `gc.freeze` spares us collecting at the end.
-    atexit.register(_discard, 2)
-    # Importing torch makes a million objects, and searching them for garbage slows every start.
-    gc.set_threshold(300_000, 20, 100)
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")

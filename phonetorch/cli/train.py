@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
+from shutil import which
 
 from phonetorch.core.errors import refuse
 from phonetorch.core.process import importing_from_here
@@ -12,7 +13,7 @@ from phonetorch.experiment.jobs import Launch
 @importing_from_here()
 def run(arguments: list[str]) -> None:
     launch, lost = Launch.of(arguments), list[str]()
-    with _watching(arguments, lost):
+    with _watching(lost):
         sweep = search.run(launch, arguments) if search.wanted(arguments) else launch.run(arguments)
     if sweep:
         from phonetorch.reporting.report import report
@@ -20,8 +21,9 @@ def run(arguments: list[str]) -> None:
         refuse(lost + report(sweep, launch.name))
 
 
-def _watching(arguments: list[str], lost: list[str]) -> AbstractContextManager:
-    if "launcher=slurm" not in arguments or not find_spec("submitit"):
+def _watching(lost: list[str]) -> AbstractContextManager:
+    """Wherever there is Slurm, since a preset may choose the launcher."""
+    if not (which("squeue") and find_spec("submitit")):
         return nullcontext()
     from phonetorch.experiment.slurm import watched
 
