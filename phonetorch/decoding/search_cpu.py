@@ -1,12 +1,12 @@
 """The search on a CPU: a window of live states moves along the graph, and only it is stored."""
 
-import numba
 import numpy as np
+
+from phonetorch.ops.compiled import compiled
 
 # Posteriors below this are not followed back.
 NEGLIGIBLE = 1e-9
 
-compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 Array = np.ndarray
 
 

@@ -6,10 +6,31 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from phonetorch.ops.device import budget
 from phonetorch.ops.products import products
 
 # Powers of two are faster than those of e. The floor keeps out denormal numbers, which are slow.
 LEAST_EXPONENT = -80
+# A direction with less than this share of the strongest one's energy holds only rounding.
+LEAST_ENERGY = 1e-12
+# Finding the span pays with so many rows a dimension, and using it if it is this much narrower.
+ROWS_A_DIMENSION, WIDEST_SPAN = 100, 0.9
+
+
+def in_own_span(x: Tensor) -> Tensor:
+    """Rows with the same products among each other, in fewer dimensions if they do not fill theirs.
+
+    A fifth of a segmental vector's values are differences of others.
+    """
+    rows, dims = x.shape
+    if rows < ROWS_A_DIMENSION * dims or budget(x.device).runs_ahead:
+        return x
+    blocks = x.split(budget(x.device).moment_values // dims + 1)
+    energies, axes = torch.linalg.eigh(sum(b.T @ b for b in map(Tensor.double, blocks)))
+    span = axes[:, energies > LEAST_ENERGY * energies[-1]]
+    if not 0 < span.shape[1] <= WIDEST_SPAN * dims:
+        return x
+    return torch.cat([(block.double() @ span).to(x.dtype) for block in blocks])
 
 
 def _squared_norms(x: Tensor) -> Tensor:

@@ -7,11 +7,10 @@ conversion costs more than it saves.
 import torch
 from torch import Tensor
 
-# oneDNN uses AVX-512 on every processor that has it, and MKL only on Intel's. Without AVX-512,
-# MKL is the faster.
-ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
+VECTORS = torch.backends.cpu.get_cpu_capability() if torch.backends.mkldnn.is_available() else ""
+# oneDNN uses AVX-512 on every processor that has it, and MKL only on Intel's. With AVX2, oneDNN
+# is the faster only on packed rows.
+ONEDNN, PACKS = VECTORS == "AVX512", VECTORS in ("AVX2", "AVX512")
 # Below these sizes, preparing oneDNN takes longer than it saves.
 LEAST_MULTIPLICATIONS = 2**20
 LEAST_PACKED_ROWS = 128
@@ -23,7 +22,7 @@ def products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b.T + bias`, shapes (..., d) and (m, d) to (..., m)."""
     large = a.numel() * len(b) > LEAST_MULTIPLICATIONS
     learning = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    if b.is_mkldnn or (large and not learning and _suits_onednn(a)):
+    if b.is_mkldnn or (large and not learning and ONEDNN and _suits_onednn(a)):
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
     return torch.nn.functional.linear(a, b, bias)
 
@@ -48,7 +47,7 @@ def padded(rows: Tensor) -> Tensor:
 
 
 def _suits_onednn(x: Tensor) -> bool:
-    return ONEDNN and x.is_cpu and x.dtype == torch.float32
+    return PACKS and x.is_cpu and x.dtype == torch.float32
 
 
 class FastLinear(torch.nn.Linear):

@@ -16,6 +16,7 @@ from phonetorch.features import MFCC
 from phonetorch.models import SVM
 from phonetorch.models.svm import smo_cpu, solver
 from phonetorch.models.svm.rows import KernelRows
+from phonetorch.ops.kernels import in_own_span
 from phonetorch.pooling import Segmental
 from phonetorch.transforms import Standardize
 
@@ -233,3 +234,19 @@ def test_a_callers_mode_changes_nothing(device, mode):
     with torch.autocast(device.type) if mode == "autocast" else torch.inference_mode():
         svm = fit(SVM(kernel="linear", C=0.1), x, y, device=device)
         assert torch.equal(svm.alphas, plain.alphas) and torch.equal(svm(test[:9]), expected)
+
+
+@pytest.mark.parametrize("settings", KERNELS)
+def test_columns_that_follow_from_others_are_dropped_without_moving_the_optimum(settings):
+    x, y, test = blobs(900)
+    x, test = (np.c_[rows, np.diff(rows[:, :3])] for rows in (x, test))
+    assert in_own_span(torch.from_numpy(x)).shape == (900, 5)
+    assert_matches_libsvm(x, y, test, "cpu", **settings)
+
+
+def test_a_direction_that_one_row_alone_has_is_kept():
+    x = torch.nn.functional.pad(torch.from_numpy(blobs(900)[0]), (0, 3))
+    x[7, 6] = 0.01
+    narrow = in_own_span(x)
+    assert narrow.shape == (900, 6)
+    torch.testing.assert_close(narrow @ narrow.T, x @ x.T, atol=2e-5, rtol=0)

@@ -14,7 +14,7 @@ from phonetorch.models.base import Model
 from phonetorch.models.calibration import promote
 from phonetorch.models.svm.sums import PairSums
 from phonetorch.ops.device import budget, exact_float32
-from phonetorch.ops.kernels import Kernel
+from phonetorch.ops.kernels import Kernel, in_own_span
 from phonetorch.ops.threads import ordered_map, shared_cores
 
 # The slope of the sigmoid that turns a pair's margin into odds, before calibration.
@@ -99,7 +99,7 @@ class SVM(Model):
         x = x[order].sub_(self.centre)
         bounds = self.C * self.class_weights(y).double()
         with torch.no_grad(), exact_float32():
-            solver = Solver(self._kernel(), x, torch.bincount(y), bounds, self.memory)
+            solver = Solver(self._kernel(), in_own_span(x), torch.bincount(y), bounds, self.memory)
             solution = solver.solve(self.tolerance, self.max_iterations)
         used = solution.alphas.amax(0) > 0
         self.support, self.alphas = x[used], solution.alphas.T[used]

@@ -11,7 +11,6 @@ Convergence is judged on the latter, so rounding cannot pile up.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy import float32 as f32
 from numpy import int32 as i32
@@ -20,15 +19,13 @@ from torch import Tensor
 
 from phonetorch.models.svm.pair_batch import OVERSHOOT, OVERSHOT_STEPS, PairBatch
 from phonetorch.models.svm.rows import LANES, KernelRows
+from phonetorch.ops.compiled import compiled
 
 # A call returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_CALL = 1 << 31
 MOST_COMPACT_VALUES = 1 << 26
 STRIPS = 16
 FAR = f32(1e30)
-
-# The cache holds imported constants too, and is renewed only when this file changes.
-compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 
 class Pair(NamedTuple):
