@@ -9,7 +9,7 @@ import shutil
 import sysconfig
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -30,7 +30,9 @@ class Budget:
 
     # Whether independent pieces of work go to threads, a core each.
     threads: bool
-    # Reading a result makes a GPU wait, so a loop asks whether it is done only this often.
+    # Whether work is queued, so that reading a result makes the device wait.
+    runs_ahead: bool
+    # So a loop asks whether it is done only this often.
     steps_between_checks: int
     front_end_frames: int
     fft_values: int
@@ -54,9 +56,10 @@ class Budget:
 
 CPU = Budget(
     threads=True,
+    runs_ahead=False,
     steps_between_checks=1,
     front_end_frames=2**13,
-    fft_values=2**19,
+    fft_values=2**18,
     mapped_values=2**19,
     pooled_values=2**21,
     moment_values=2**20,
@@ -76,6 +79,7 @@ CPU = Budget(
 )
 GPU = Budget(
     threads=False,
+    runs_ahead=True,
     steps_between_checks=4,
     front_end_frames=2**16,
     fft_values=2**27,
@@ -165,7 +169,9 @@ def exact_float32() -> Iterator[None]:
     try:
         for backend in backends:
             backend.fp32_precision = "ieee"
-        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        with ExitStack() as stack:
+            for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+                stack.enter_context(torch.autocast(kind, enabled=False))
             yield
     finally:
         for backend, precision in zip(backends, before, strict=True):

@@ -89,7 +89,7 @@ class ICA(PCA):
 def _orthonormal(w: Tensor) -> Tensor:
     """The nearest matrix with orthonormal rows."""
     precise = w.double()
-    if budget(w.device).steps_between_checks > 1:
+    if budget(w.device).runs_ahead:
         # `eigh` makes a GPU wait.
         return polar_factor(precise[None], GROWING_STEPS, CONVERGING_STEPS)[0].float()
     values, vectors = torch.linalg.eigh(precise @ precise.T)

@@ -98,6 +98,19 @@ class HMM(Likelihood):
         likelihood.index_add_(0, chunk.chains.classes, scores)
         return shares.mul_(occupancy.view(self.states, len(shares), 1, -1).transpose(0, 1))
 
+    def add_statistics(self, total: Tensor, terms: Tensor, owner: Tensor, shares: Tensor) -> None:
+        if self.viterbi and self.mixtures.full and not budget(terms.device).runs_ahead:
+            # A frame lies in one state. Blocked by state, it spares the others its outer product.
+            block, state, row = shares.sum(2).nonzero().unbind(1)
+            group, order = (owner[block] * self.states + state).sort(stable=True)
+            blocks = ClassBlocks.of(order, group)
+            block, state, row = (index[blocks.rows] for index in (block, state, row))
+            shares = shares[block, state, :, row].mT.contiguous().mul_(blocks.present)[:, None]
+            places = (block * terms.shape[1] + row).flatten()
+            terms = terms.flatten(0, 1).index_select(0, places).unflatten(0, row.shape)
+            total, owner = total.flatten(0, 1)[:, None], blocks.owner
+        super().add_statistics(total, terms, owner, shares)
+
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
         leave = self._leave(self.segments, self.mixtures.counts(statistics).sum(-1))
         self.leave = leave.where(active, self.leave)

@@ -91,6 +91,9 @@ class Likelihood(Model):
         """Add to each class's `likelihood`, and return the components' shares of each row."""
         raise NotImplementedError
 
+    def add_statistics(self, total: Tensor, terms: Tensor, owner: Tensor, shares: Tensor) -> None:
+        self.mixtures.add_statistics(total, terms, owner, shares)
+
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
         return self.mixtures.update(statistics, active)
 
@@ -106,7 +109,7 @@ class Likelihood(Model):
                 terms = self.mixtures.expand(blocked)
                 chunk.terms = terms if keep else None
             shares = self.posteriors(chunk, densities.own(terms, owner), likelihood)
-            self.mixtures.add_statistics(statistics, terms, owner, shares)
+            self.add_statistics(statistics, terms, owner, shares)
         return torch.cat([statistics.flatten(), likelihood])
 
     def divide(

@@ -141,10 +141,11 @@ class Densities:
     def own(self, terms: Tensor, owner: Tensor) -> Tensor:
         """Each block under its own class, shape (blocks, states, components, rows)."""
         matrix = self.matrix.index_select(0, owner)
-        values = (matrix.flatten(1, -2) @ terms.mT).view(*matrix.shape[:-1], -1)
         if self.constant is None:
-            return values
-        return self.constant[owner, ..., None] - values.square_().sum(-2) / 2
+            return (matrix.flatten(1, -2) @ terms.mT).view(*matrix.shape[:-1], -1)
+        whitened = (terms @ matrix.flatten(1, -2).mT).unflatten(2, matrix.shape[1:-1])
+        lengths = torch.linalg.vector_norm(whitened, dim=-1).movedim(1, -1).contiguous()
+        return torch.addcmul(self.constant[owner, ..., None], lengths, lengths, value=-0.5)
 
     def every(self, terms: Tensor) -> Tensor:
         """The mixtures' log densities of rows under all classes, shape (classes, states, rows)."""
