@@ -1,11 +1,11 @@
 """The contract of a front end, and how it runs over a stream of recordings."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from phonetorch.core.errors import InputError
 from phonetorch.core.settings import Rate
@@ -90,24 +90,27 @@ class FrontEnd(Stage):
             raise InputError(
                 f"Expected (batch, samples), got {tuple(waveforms.shape)}: transpose it."
             )
-        rows = waveforms.reshape(waveforms.shape[:-1].numel(), waveforms.shape[-1])
-        values, lengths = self._of_rows(rows)
+        *batch, samples = waveforms.shape
+        count = 1 + samples // self.step
+        if self._is_one_block(math.prod(batch), count):
+            with exact_float32():
+                values = self.analyse(torch.constant_pad_nd(waveforms.flatten(), self.reach))
+            lengths = torch.full((1,), count, device=values.device)
+        else:
+            rows = waveforms.reshape(math.prod(batch), samples)
+            values, lengths = self.stream([row] for row in rows)
         if self.adapts:
             with exact_float32():
                 values = self.adapted(values, lengths, torch.repeat_interleave(lengths))
         if self.normalize == "recording":
             values = less_recording_means(values, lengths)
         values = with_deltas(values, lengths, self.deltas or 0)
-        return values.view(*waveforms.shape[:-1], -1, values.shape[1])
+        return values.view(*batch, -1, values.shape[1])
 
-    def _of_rows(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """What `stream` gives. For one short recording, its threads cost more than they save."""
-        count, plain = 1 + rows.shape[1] // self.step, type(self).stream is FrontEnd.stream
-        if not (plain and len(rows) == 1 and count <= budget(rows.device).front_end_frames):
-            return self.stream([row] for row in rows)
-        with exact_float32():
-            values = self.analyse(pad(rows[0], self.reach))
-        return values, torch.full((1,), count, device=rows.device)
+    def _is_one_block(self, recordings: int, frames: int) -> bool:
+        """For one short recording, the threads of `stream` cost more than they save."""
+        plain = type(self).stream is FrontEnd.stream
+        return plain and recordings == 1 and frames <= budget(self.device).front_end_frames
 
     def stream(self, recordings: Recordings) -> tuple[Tensor, Tensor]:
         """Static frames of all recordings, packed, and each recording's number of frames.

@@ -23,6 +23,7 @@ from phonetorch.features.scales import (
     series,
 )
 from phonetorch.features.spectral import Spectral
+from phonetorch.ops.device import budget
 
 ENVELOPE_POINTS = 96
 MELLIN_POINTS = 256
@@ -108,13 +109,15 @@ class Mellin(Spectral):
         return torch.cat([self._scaled(part, number) for part, number in parts])
 
     def _scaled(self, values: Tensor, number: int) -> Tensor:
-        envelope = values @ self.readings[number]
-        if self.power:
-            # Around the level of the loud frames, so that a gain moves only the first coefficient.
-            powers = envelope.logsumexp(1)
-            level = powers.softmax(0) @ powers
-            envelope = (self.power * (envelope - level)).expm1() / self.power + level
-        return envelope @ self.series
+        readings = self.readings[number]
+        if not self.power:
+            return values @ (readings @ self.series)
+        blocks = values.split(budget(values.device).mapped_values // SCALED_POINTS)
+        # Around the level of the loud frames, so that a gain moves only the first coefficient.
+        powers = torch.cat([(block @ readings).logsumexp(1) for block in blocks])
+        level = powers.softmax(0) @ powers
+        raised = ((self.power * (x @ readings - level)).expm1() / self.power for x in blocks)
+        return torch.cat([(envelope + level) @ self.series for envelope in raised])
 
     def _magnitudes_basis(self) -> Tensor:
         grid, (low, high) = self.grid, self.band

@@ -14,6 +14,8 @@ from phonetorch.ops.products import products
 FLOOR = 1e-8
 MOST_WINDOW_SAMPLES = 32_768
 SHORTEST_HOP = 0.0005
+# For fewer frames, one product with the whole filter bank is quicker than one with each patch.
+LEAST_PATCHED_FRAMES = 200
 
 
 class Spectral(FrontEnd):
@@ -75,25 +77,26 @@ class Spectral(FrontEnd):
         self.floor = self.constant(FLOOR * weights.sum(1, keepdim=True))
 
     def analyse(self, signal: Tensor) -> Tensor:
-        size, step = self.size, self.step
-        frames = (len(signal) - 1 - size) // step + 1
+        emphasized = torch.sub(signal[1:], signal[:-1], alpha=self.preemphasis)
+        frames = emphasized.unfold(0, self.size, self.step)
         block = max(budget(signal.device).fft_values // self.n_fft, 1)
-        padded = signal.new_zeros(min(block, frames), self.n_fft)
-        sums = []
-        for first in range(0, frames, block):
-            piece = signal[first * step : (first + block - 1) * step + size + 1]
-            part = torch.sub(piece[1:], piece[:-1], alpha=self.preemphasis).unfold(0, size, step)
-            if part.requires_grad:
-                spectra = torch.fft.rfft(part * self.hamming, self.n_fft)
-            else:
-                torch.mul(part, self.hamming, out=padded[: len(part), :size])
-                spectra = torch.fft.rfft(padded[: len(part)])
-            squares = torch.view_as_real(spectra).square_()
-            sums.append(self._sums(squares.flatten(1)))
-        return self.finish(torch.cat(sums, 1).add_(self.floor)).T.contiguous()
+        padded = signal.new_zeros(min(block, frames.shape[0]), self.n_fft)
+        if frames.shape[0] <= block:
+            sums = self._sums(frames, padded)
+        else:
+            parts = [self._sums(part, padded[: len(part)]) for part in frames.split(block)]
+            sums = torch.cat(parts, 1)
+        return self.finish(sums.add_(self.floor)).T.contiguous()
 
-    def _sums(self, squares: Tensor) -> Tensor:
-        if not self.patches:
+    def _sums(self, frames: Tensor, padded: Tensor) -> Tensor:
+        """`padded` is room for the windowed frames, with the zeros that the FFT adds to them."""
+        if frames.requires_grad:
+            spectra = torch.fft.rfft(frames * self.hamming, self.n_fft)
+        else:
+            torch.mul(frames, self.hamming, out=padded[:, : frames.shape[1]])
+            spectra = torch.fft.rfft(padded)
+        squares = torch.view_as_real(spectra).square_().flatten(1)
+        if not self.patches or frames.shape[0] < LEAST_PATCHED_FRAMES:
             return products(self.doubled, squares)
         return torch.cat([self.doubled[a, b] @ squares[:, b].T for a, b in self.patches])
 

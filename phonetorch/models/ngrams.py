@@ -54,6 +54,7 @@ class NGram(Resizable):
         super().__init__()
         self.runs, self.counts = self.unfitted(), self.unfitted()
         self.sizes: Tensor = nn.Buffer(torch.zeros(2, dtype=torch.long))
+        self.restored()
 
     def consistent(self) -> bool:
         order, phones = self.sizes.tolist()
@@ -62,6 +63,13 @@ class NGram(Resizable):
 
     def restored(self) -> None:
         vars(self).pop("automaton", None)
+        self._raised: dict[float, np.ndarray] = {}
+
+    def raised(self, power: float) -> np.ndarray:
+        """The automaton's probabilities to this power. There are millions, so the last are kept."""
+        if power not in self._raised:
+            self._raised = {power: np.exp(power * self.automaton.log_p)}
+        return self._raised[power]
 
     def estimate(self, text: np.ndarray, order: int, phones: int) -> None:
         """Count the runs in a text of phones' numbers, whose end leads back to its start."""

@@ -33,8 +33,6 @@ class Phonotactics(Resizable):
         super().__init__()
         self.ngram, self.priors = NGram(), self.unfitted()
         self.connected: Tensor = nn.Buffer(torch.tensor(False))
-        # The last automaton and weight, with their millions of arcs.
-        self._steps: tuple = (None,)
 
     def consistent(self) -> bool:
         return not self.priors.numel() or int(self.ngram.sizes[1]) == len(self.priors) + 1
@@ -71,9 +69,7 @@ class Phonotactics(Resizable):
         automaton, lifts = self.ngram.automaton, -weight * self.priors.log()
         chances = (scores.detach() + lifts).double().softmax(1).cpu().numpy()
         edges = pad(~linked, (1, 1), value=True).nonzero()[:, 0].cpu().numpy()
-        if self._steps[0] is not automaton or self._steps[1] != weight:
-            self._steps = automaton, weight, np.exp(weight * automaton.log_p)
-        arcs = automaton.following, self._steps[2]
+        arcs = automaton.following, self.ngram.raised(weight)
         found = messages(chances, edges, np.diff(edges).max(), *arcs, automaton.start, BEAM)
         found = torch.from_numpy(found).log().to(scores) + lifts
         # A lone segment may have neighbours that nobody marked.

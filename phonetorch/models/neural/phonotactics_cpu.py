@@ -1,12 +1,11 @@
 """Forward-backward over an n-gram's histories. It is sequential and small, so a CPU runs it."""
 
-import numba
 import numpy as np
+
+from phonetorch.ops.compiled import compiled
 
 MOST_HISTORIES = 64
 TINY = 1e-300
-
-compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 
 @compiled
