@@ -1,5 +1,7 @@
 """The TDNN, beside the same convolutions from `torch.nn` in a plain training loop."""
 
+from functools import partial
+
 import torch
 from torch import nn
 
@@ -7,9 +9,11 @@ import phonetorch
 from benchmarks.harness import Bench
 from phonetorch.features import LogMel
 from phonetorch.models import TDNN
+from phonetorch.models.neural.tdnn import TEST_WARPS
 from phonetorch.models.neural.windows import WINDOW_FRAMES
 
 DIFFERENCE = "the peer only labels frames: no pooling, neighbours, n-gram, augmentation or Muon"
+THRICE = "both hear each frame three times; we also pool, hear neighbours and search an n-gram"
 
 
 class Plain(nn.Module):
@@ -61,12 +65,12 @@ def _compare(bench: Bench, given: str) -> None:
     @torch.no_grad()
     def label() -> list[torch.Tensor]:
         values = frames.values[frames[sides[1]].inside()[0]]
-        return [plain.eval()(block[None]).argmax(2) for block in values.split(4096)]
+        blocks = values.split(4096) * (1 + len(TEST_WARPS))
+        return [plain.eval()(block[None]).argmax(2) for block in blocks]
 
     def ours() -> TDNN:
         return phonetorch.fit(TDNN(epochs=1), seen, y[train])
 
     model, _ = bench.compare("TDNN epoch", given, ours, {"torch.nn": epoch}, None, DIFFERENCE)
-    bench.compare(
-        "TDNN predict", given, lambda: model.predict(unseen), {"torch.nn": label}, None, DIFFERENCE
-    )
+    predict = partial(model.predict, unseen)
+    bench.compare("TDNN predict", given, predict, {"torch.nn": label}, None, THRICE)

@@ -1,13 +1,15 @@
-"""Time and memory on ten times the large corpus, and on a two-hour recording.
+"""Time and memory of whole commands on the large corpus, on ten times as much, and on two hours.
 
-    python -m benchmarks.scale CORPORA SCRATCH
+    python -m benchmarks.scale CORPORA SCRATCH [JOB ...]
 
-SCRATCH needs 4 GB. The copies differ in speed and in noise.
+A job is align, english or a model's name. SCRATCH needs 5 GB. The copies differ in speed and in
+noise.
 """
 
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -17,73 +19,80 @@ import soundfile
 import phonetorch
 from phonetorch.core.files import write_csv
 
-HEADER = "audio", "start", "end", "label", "speaker", "split"
+JOBS = "mlp", "gmm", "hmm", "align", "english"
+SEGMENTS = "audio", "start", "end", "label", "speaker", "split"
+TRANSCRIPTS = "audio", "text", "speaker"
+RATE, COPIES, LONG_SECONDS = 16000, 10, 7200
 
 
 def measure(name: str, *arguments: object) -> None:
     began = time.perf_counter()
     command = [sys.executable, "-m", "phonetorch", *map(str, arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    seconds, gigabytes = time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
-    print(
-        f"{name}: " + ("failed" if status else f"{seconds:.1f} s, {gigabytes:.2f} GB"), flush=True
-    )
+    with tempfile.TemporaryDirectory() as cache:
+        cold = os.environ | {"PHONETORCH_CACHE": cache}
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=cold)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, gigabytes = time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+    figures = f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, {gigabytes:.2f} GB"
+    print(f"{name}: {'failed' if status else figures}", flush=True)
 
 
-def write_copies(corpus, scratch: Path) -> None:
-    rng, tables, long, now = np.random.default_rng(0), {1: [], 10: []}, [], 0.0
-    with soundfile.SoundFile(scratch / "long.wav", "w", 16000, 1) as joined:
-        for u in corpus.utterances:
-            wave = soundfile.read(u.audio, dtype="float32")[0]
-            for copy in range(10 if u.split == "train" else 1):
-                # The same samples under another rate are the same speech at another speed.
-                rate, name = 16000 + 100 * copy, f"{u.audio.stem}-{copy}.wav"
-                noisy = wave + rng.standard_normal(len(wave), np.float32) * 2e-4 * copy
-                soundfile.write(scratch / name, noisy, rate)
-                rows = [
-                    (
-                        name,
-                        s.start * 16000 / rate,
-                        s.end * 16000 / rate,
-                        s.label,
-                        u.speaker,
-                        u.split,
-                    )
-                    for s in u.segments
-                ]
-                tables[10] += rows
-                tables[1] += rows * (copy == 0)
-            if now < 7200:
-                joined.write(wave)
-                long += [("long.wav", now + s.start, now + s.end, s.label) for s in u.segments]
-                now += u.duration
-    for times, rows in tables.items():
-        write_csv(scratch / f"{times}.csv", HEADER, rows)
-    write_csv(scratch / "long.csv", HEADER[:4], long)
+def write_copies(utterances: list, scratch: Path) -> None:
+    """Tables of segments and of transcripts, for one copy and for all."""
+    rng, segments, transcripts = np.random.default_rng(0), [], []
+    for u in utterances:
+        wave = soundfile.read(u.audio, dtype="float32")[0]
+        for copy in range(COPIES if u.split == "train" else 1):
+            # The same samples under another rate are the same speech at another speed.
+            rate, name = RATE + 100 * copy, f"{u.audio.stem}-{copy}.wav"
+            noise = rng.standard_normal(len(wave), np.float32) * 2e-4 * copy
+            soundfile.write(scratch / name, wave + noise, rate)
+            segments += [
+                (name, s.start * RATE / rate, s.end * RATE / rate, s.label, u.speaker, u.split)
+                for s in u.segments
+            ]
+            if u.split == "train":
+                transcripts.append((name, " ".join(s.label for s in u.segments), u.speaker))
+    for name, header, rows in ("segments", SEGMENTS, segments), ("said", TRANSCRIPTS, transcripts):
+        write_csv(scratch / f"{name}-{COPIES}.csv", header, rows)
+        write_csv(scratch / f"{name}-1.csv", header, [x for x in rows if x[0].endswith("-0.wav")])
 
 
-def main(corpora: Path, scratch: Path, *models: str) -> None:
+def write_long(utterances: list, scratch: Path) -> None:
+    rows, now = [], 0.0
+    with soundfile.SoundFile(scratch / "long.wav", "w", RATE, 1) as joined:
+        for u in (u for u in utterances if now < LONG_SECONDS):
+            joined.write(soundfile.read(u.audio, dtype="float32")[0])
+            rows += [("long.wav", now + s.start, now + s.end, s.label) for s in u.segments]
+            now += u.duration
+    write_csv(scratch / "long.csv", SEGMENTS[:4], rows)
+
+
+def command(job: str, copies: int, scratch: Path, out: Path) -> tuple:
+    said = scratch / f"said-{copies}.csv"
+    if job == "align":
+        return "align", said, "data.lexicon=phones", "--out", out
+    if job == "english":
+        return "recognize", "english", said, "--out", out
+    stages = f"model={job}", "features=lpcc", f"transform={'none' if 'hmm' in job else 'lda'}"
+    folders = f"data.root={scratch / f'segments-{copies}.csv'}", f"hydra.run.dir={out}"
+    return "train", *stages, *folders, "cache.gigabytes=0"
+
+
+def main(corpora: Path, scratch: Path, *jobs: str) -> None:
     if not (scratch / "long.csv").exists():
         scratch.mkdir(parents=True, exist_ok=True)
-        write_copies(phonetorch.read_corpus(corpora / "librispeech_large"), scratch)
-    for model in models or ("mlp", "gmm", "kocsor_hmm"):
-        for times in 1, 10:
-            stages = (
-                f"model={model}",
-                "features=lpcc",
-                "transform=none" if "hmm" in model else "transform=lda",
-            )
-            folders = f"data.root={scratch / f'{times}.csv'}", f"hydra.run.dir={scratch / model}"
-            measure(f"{model} on {times} copies", "train", *stages, *folders, "cache.gigabytes=0")
-        out = scratch / f"labelled-{time.time_ns()}"
-        measure(
-            f"{model} labels two hours",
-            "predict",
-            scratch / model,
-            scratch / "long.csv",
-            "--out",
-            out,
-        )
+        utterances = phonetorch.read_corpus(corpora / "librispeech_large").utterances
+        write_copies(utterances, scratch)
+        write_long(utterances, scratch)
+    for job in jobs or JOBS:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            for copies in 1, COPIES:
+                out = Path(folder, str(copies))
+                measure(f"{job} on {copies} copies", *command(job, copies, scratch, out))
+            if job not in ("align", "english"):
+                labelling = out, scratch / "long.csv", "--out", Path(folder, "labelled")
+                measure(f"{job} labels two hours", "predict", *labelling)
 
 
 if __name__ == "__main__":
