@@ -4,7 +4,6 @@ A speaker's segments are right or wrong together, so each speaker, not each segm
 """
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
 
 LEAST_SPEAKERS_FOR_INTERVAL = 3
 # With five, even a win on every speaker has p = 2 / 32.
@@ -29,6 +28,8 @@ def speaker_interval(correct: np.ndarray, total: np.ndarray) -> tuple[float, flo
     error = np.sqrt((count - 1) * without.var()) / (accuracy * (1 - accuracy))
     if error < 1e-9:
         error = (rows * accuracy * (1 - accuracy)) ** -0.5
+    from scipy.special import expit, logit, stdtrit
+
     low, high = expit(logit(accuracy) + np.array([-1, 1]) * stdtrit(count - 1, 0.975) * error)
     return float(low), float(high)
 

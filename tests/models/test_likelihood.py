@@ -13,6 +13,7 @@ from phonetorch import fit
 from phonetorch.models import GMM, HMM
 from phonetorch.models.fitting import Examples
 from phonetorch.models.gaussian import trellis
+from phonetorch.models.gaussian.likelihood import Likelihood
 from phonetorch.ops.frames import Frames
 from phonetorch.training.context import FitContext
 from phonetorch.training.loop import run_loop
@@ -186,6 +187,13 @@ def test_the_objective_never_falls(algorithm, covariance, shrinkage, seed, monke
     fit(model, x, y, seed=seed)
     objectives = np.array([iterate(model, x, y) for _ in range(7)])
     assert np.diff(objectives, axis=0).min() > -1e-8 and objectives[-1].sum() > objectives[0].sum()
+
+
+def test_blocking_frames_by_state_gives_the_fit_that_all_states_sums_do(monkeypatch):
+    x, y = sequences(601)
+    by_state = fit(HMM(), x, y).state_dict()
+    monkeypatch.setattr(HMM, "add_statistics", Likelihood.add_statistics)
+    torch.testing.assert_close(fit(HMM(), x, y).state_dict(), by_state, rtol=1e-9, atol=1e-9)
 
 
 def test_an_emptied_component_is_put_back_to_work():
