@@ -1,4 +1,4 @@
-"""Whole commands from transcripts, beside the Montreal Forced Aligner if `mfa` is on the path."""
+"""Aligning transcripts, beside the Montreal Forced Aligner's commands if `mfa` is on the path."""
 
 import os
 import re
@@ -12,8 +12,11 @@ import phonetorch
 from benchmarks.harness import Bench
 from phonetorch.data.lexicons import Lexicon
 from phonetorch.data.scripts import scripts_of
+from phonetorch.recognizers import Aligner
 
 CORPORA = {"TIMIT sample": "timit_sample", "small": "librispeech", "large": "librispeech_large"}
+TASKS = "command: align, learning|command: align --run|aligner fit|align one sentence"
+DIFFERENCE = "MFA trains monophones and triphones"
 # The first two stages of MFA's default recipe, which do better on small corpora than all of it.
 RECIPE = """training:
   - monophone: {subset: 10000, boost_silence: 1.25}
@@ -23,12 +26,13 @@ RECIPE = """training:
 
 def run(bench: Bench) -> None:
     for given, name in CORPORA.items():
-        if bench.wants("command: align", given):
+        if bench.wants(TASKS, given):
             with tempfile.TemporaryDirectory() as scratch:
                 _prepare(
                     bench.corpora / name, bench.corpora / "cmudict/cmudict.dict", Path(scratch)
                 )
                 _compare(bench, given, Path(scratch))
+                _from_python(bench, given, Path(scratch))
 
 
 def _prepare(root: Path, cmudict: Path, scratch: Path) -> None:
@@ -69,6 +73,7 @@ def _compare(bench: Bench, given: str, scratch: Path) -> None:
         given,
         lambda: call(*ours, "--out"),
         {"mfa train": lambda: call(*train, "--output_directory")} if peer else {},
+        difference=DIFFERENCE,
     )
     apply = ["mfa", "align", *jobs, "corpus", "words.dict", "model.zip"]
     bench.compare(
@@ -76,4 +81,20 @@ def _compare(bench: Bench, given: str, scratch: Path) -> None:
         given,
         lambda: call(*ours, "--run", model, "--out"),
         {"mfa align": lambda: call(*apply)} if peer else {},
+        difference=DIFFERENCE,
+    )
+
+
+def _from_python(bench: Bench, given: str, scratch: Path) -> None:
+    corpus = phonetorch.read_corpus(scratch / "corpus", transcripts=True)
+    settings = {"lexicon": str(scratch / "words.dict"), "device": bench.device}
+    aligner, _ = bench.compare(
+        "aligner fit", given, lambda: phonetorch.fit(Aligner(), corpus, **settings), {}
+    )
+    u = corpus.utterances[0]
+    bench.compare(
+        "align one sentence",
+        given,
+        lambda: aligner.align(u.audio, u.transcript[0].label, settings["lexicon"]),
+        {},
     )

@@ -1,14 +1,22 @@
 """Whole commands from a cold cache, with start-up, decoding, plotting and saving."""
 
+import subprocess
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+
+import torch
 
 from benchmarks import peers
 from benchmarks.harness import FOLDERS, Bench, python
 
 CELL = "model=kocsor_mlp", "model.hidden=50", "features=lpcc", "transform=lda"
 SVM = "model=svm", "features=lpcc"
+MAIN = "model=mlp", "features=lpcc", "transform=lda"
+TDNN = "model=tdnn", "features=logmel", "model.epochs=1", "data.validation=0"
 MORE = "we also fit twice, calibrate, plot and save"
 ONCE = "one fit a cell, without calibration; we also plot and save"
 COMMANDS = (
@@ -24,6 +32,13 @@ COMMANDS = (
         "table",
         ONCE,
     ),
+)
+# These have no peer, or one that would take an hour.
+ALONE = (
+    ("the main job", "small", MAIN),
+    ("one epoch of the TDNN", "vowels", TDNN),
+    ("one epoch of the TDNN", "small", TDNN),
+    ("Kocsor table", "large", ("experiment=kocsor",)),
 )
 
 
@@ -47,9 +62,25 @@ def run(bench: Bench) -> None:
             script = partial(python, peers.__file__, "train", bench.corpora / FOLDERS[given], job)
             ours = partial(train, bench, given, *settings)
             bench.compare(task, given, ours, {"benchmarks/peers.py": script}, None, difference)
+    for name, given, settings in ALONE:
+        if bench.wants(task := f"command: {name}", given):
+            bench.compare(task, given, partial(train, bench, given, *settings), {})
+    if bench.wants(task := "command: the main job, on a busy machine", "small"):
+        with _busy():
+            bench.compare(task, "small", partial(train, bench, "small", *MAIN), {})
     if bench.wants("command: predict", "one sentence"):
         with tempfile.TemporaryDirectory() as scratch:
             _predict(bench, Path(scratch, "run"), Path(scratch, "pickle"))
+
+
+@contextmanager
+def _busy() -> Iterator[None]:
+    """A process spins for each core."""
+    with ExitStack() as stack:
+        for _ in range(torch.get_num_threads()):
+            spinner = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            stack.callback(stack.enter_context(spinner).kill)
+        yield
 
 
 def _predict(bench: Bench, run: Path, pickled: Path) -> None:

@@ -2,24 +2,28 @@
 
 import numpy as np
 from sklearn import svm
+from sklearn.datasets import load_digits
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Bench
 from phonetorch.estimators import SVC
 
 TABLES = "letter", "chess", "abalone", "penbased", "optdigits", "texture"
+ONE_THREAD = "the class that ours stands in for has one thread; the SVM's rows have intelex"
 
 
 def run(bench: Bench) -> None:
+    if bench.wants("SVC fit|SVC predict", "digits"):
+        _compare(bench, "digits", *load_digits(return_X_y=True))
     for name in TABLES:
-        present = (bench.corpora / f"tabular/{name}.csv").exists()
-        if present and bench.wants("SVC fit predict", name):
-            _compare(bench, name)
+        path = bench.corpora / f"tabular/{name}.csv"
+        if path.exists() and bench.wants("SVC fit|SVC predict", name):
+            table = np.loadtxt(path, str, delimiter=",")
+            _compare(bench, name, table[:, :-1].astype(float), table[:, -1])
 
 
-def _compare(bench: Bench, name: str) -> None:
-    table = np.loadtxt(bench.corpora / f"tabular/{name}.csv", str, delimiter=",")
-    x, y = StandardScaler().fit_transform(table[:, :-1].astype(float)), table[:, -1]
+def _compare(bench: Bench, name: str, rows: np.ndarray, y: np.ndarray) -> None:
+    x = StandardScaler().fit_transform(rows)
     test = np.arange(len(y)) % 5 == 0
     train = x[~test], y[~test]
     ours, theirs = bench.compare(
@@ -27,6 +31,7 @@ def _compare(bench: Bench, name: str) -> None:
         name,
         lambda: SVC(device=str(bench.device)).fit(*train),
         {"scikit-learn": lambda: svm.SVC().fit(*train)},
+        difference=ONE_THREAD,
     )
     bench.compare(
         "SVC predict",
@@ -34,4 +39,5 @@ def _compare(bench: Bench, name: str) -> None:
         lambda: ours.predict(x[test]),
         {"scikit-learn": lambda: theirs.predict(x[test])},
         lambda guess: np.mean(guess == y[test]),
+        ONE_THREAD,
     )

@@ -14,6 +14,7 @@ from phonetorch.features import Formants
 from phonetorch.features.store import FeatureStore
 
 POINTS = (0.2, 0.5, 0.8)
+TASKS = "files to formants|command: export formants"
 DIFFERENCE = "we try seven ceilings and track the pitch; Praat tries one, and writes nothing"
 SCRIPT = """import sys, parselmouth
 for path in sys.argv[1:]: parselmouth.Sound(path).to_formant_burg(0.01, maximum_formant=5500)"""
@@ -54,9 +55,11 @@ def gross_errors(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def run(bench: Bench) -> None:
-    vowels, truth = measured_by_hand(bench.corpora / "hillenbrand")
-    _compare(bench, "vowels", vowels, lambda found: 1 - gross_errors(found, truth).mean())
-    _compare(bench, "small", bench.corpus("small").utterances, None)
+    if bench.wants(TASKS, "vowels"):
+        vowels, truth = measured_by_hand(bench.corpora / "hillenbrand")
+        _compare(bench, "vowels", vowels, lambda found: 1 - gross_errors(found, truth).mean())
+    if bench.wants(TASKS, "small"):
+        _compare(bench, "small", bench.corpus("small").utterances, None)
 
 
 def _compare(bench: Bench, given: str, utterances: list, judge: Callable | None) -> None:

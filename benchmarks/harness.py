@@ -40,7 +40,8 @@ class Bench:
     out: Path | None
 
     def wants(self, task: str, given: str) -> bool:
-        return bool(self.only.search(f"{task}, {given}"))
+        """Tasks that are timed together are given as "SVM fit|SVM predict"."""
+        return any(self.only.search(f"{name}, {given}") for name in task.split("|"))
 
     def time(self, work: Callable[[], Any]) -> tuple[float, Any]:
         """The best of up to seven runs. Only a run of over ten seconds is not repeated."""

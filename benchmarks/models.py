@@ -10,6 +10,7 @@ from benchmarks import peers
 from benchmarks.harness import Bench
 from phonetorch.features import LPCC
 from phonetorch.models import GMM, HMM, MLP, SVM
+from phonetorch.ops.device import spare_bytes
 from phonetorch.transforms import Standardize
 
 SIZES = "small", "large", "vowels", "5 classes", "100 classes"
@@ -22,17 +23,19 @@ EPOCHS = 10
 def run(bench: Bench) -> None:
     def case(task, inputs, ours, fitters, difference="", **view):
         for given in inputs:
-            if bench.wants(f"{task} fit predict", given):
+            if bench.wants(f"{task} fit|{task} predict", given):
                 data = bench.vectors(given, **view)
                 _fit_and_predict(bench, task, given, ours, fitters, data, difference)
 
-    rbf = {"scikit-learn-intelex": partial(peers.svm, C=10.0)}
+    # Both sides may keep as many kernel values.
+    megabytes = spare_bytes(torch.device("cpu")) / 1e6
+    rbf = {"scikit-learn-intelex": partial(peers.svm, C=10.0, cache_size=megabytes)}
     case("SVM", (*SIZES, "2 classes"), partial(SVM, gamma="auto"), rbf, front_end="mfcc")
     cached = {"scikit-learn-intelex": partial(peers.svm, C=10.0, cache_size=1000)}
     tight = partial(SVM, gamma="auto", memory=1.0)
     case("SVM in 1 GB", ["2 classes"], tight, cached, front_end="mfcc")
     case("SVM on LDA", ["small"], partial(SVM, gamma="auto"), rbf, front_end="mfcc", lda=True)
-    cubic = {"scikit-learn-intelex": partial(peers.svm, **CUBIC)}
+    cubic = {"scikit-learn-intelex": partial(peers.svm, **CUBIC, cache_size=megabytes)}
     case("cubic SVM", ["small"], partial(SVM, gamma="auto", **CUBIC), cubic, front_end="mfcc")
     mixtures = {"scikit-learn": peers.gmm}
     case("GMM", SIZES, partial(GMM, covariance="diag"), mixtures, SAMPLED)

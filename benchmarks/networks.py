@@ -9,11 +9,10 @@ import phonetorch
 from benchmarks.harness import Bench
 from phonetorch.features import LogMel
 from phonetorch.models import TDNN
-from phonetorch.models.neural.tdnn import TEST_WARPS
 from phonetorch.models.neural.windows import WINDOW_FRAMES
 
-DIFFERENCE = "the peer only labels frames: no pooling, neighbours, n-gram, augmentation or Muon"
-THRICE = "both hear each frame three times; we also pool, hear neighbours and search an n-gram"
+APPLYING = "the peer only labels frames: no pooling, neighbours or n-gram"
+TRAINING = f"{APPLYING}, and no augmentation, Muon or bfloat16"
 
 
 class Plain(nn.Module):
@@ -39,7 +38,7 @@ class Plain(nn.Module):
 
 def run(bench: Bench) -> None:
     for given in "vowels", "small", "large":
-        if bench.wants("TDNN epoch predict", given):
+        if bench.wants("TDNN epoch|TDNN predict", given):
             _compare(bench, given)
 
 
@@ -65,12 +64,11 @@ def _compare(bench: Bench, given: str) -> None:
     @torch.no_grad()
     def label() -> list[torch.Tensor]:
         values = frames.values[frames[sides[1]].inside()[0]]
-        blocks = values.split(4096) * (1 + len(TEST_WARPS))
-        return [plain.eval()(block[None]).argmax(2) for block in blocks]
+        return [plain.eval()(block[None]).argmax(2) for block in values.split(4096)]
 
     def ours() -> TDNN:
         return phonetorch.fit(TDNN(epochs=1), seen, y[train])
 
-    model, _ = bench.compare("TDNN epoch", given, ours, {"torch.nn": epoch}, None, DIFFERENCE)
+    model, _ = bench.compare("TDNN epoch", given, ours, {"torch.nn": epoch}, None, TRAINING)
     predict = partial(model.predict, unseen)
-    bench.compare("TDNN predict", given, predict, {"torch.nn": label}, None, THRICE)
+    bench.compare("TDNN predict", given, predict, {"torch.nn": label}, None, APPLYING)

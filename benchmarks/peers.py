@@ -22,13 +22,15 @@ def framed(wave, rate, window, preemphasis=0.97):
     size = round(window * rate)
     wave = np.pad(wave, (size // 2 + 1, size - size // 2))
     frames = sliding_window_view(wave[1:] - preemphasis * wave[:-1], size)[:: round(rate / 100)]
-    return frames * np.hamming(size)
+    return frames * np.hamming(size).astype(frames.dtype)
 
 
 def lpcc(wave, rate, order=16):
     frames = framed(wave, rate, 0.03)
     size = fft.next_fast_len(2 * frames.shape[1] - 1, real=True)
-    lags = fft.irfft(np.abs(fft.rfft(frames, size)) ** 2, size)[:, : order + 1]
+    lags = fft.irfft(np.abs(fft.rfft(frames, size, workers=-1)) ** 2, size, workers=-1)[
+        :, : order + 1
+    ]
     predictor, residual = np.zeros((len(lags), 0)), lags[:, 0] * (1 + 1e-6) + 1e-8
     for m in range(1, order + 1):
         reflection = (lags[:, m] - np.sum(predictor * lags[:, m - 1 : 0 : -1], 1)) / residual
@@ -49,6 +51,10 @@ def frame_span(frames, segment):
 
 
 def pooled(frames, segments, kind="segmental"):
+    if kind == "mean":
+        spans = np.array([frame_span(frames, segment) for segment in segments])
+        sums = np.add.reduceat(np.pad(frames, [(0, 1), (0, 0)]), spans.ravel())[::2]
+        return sums / np.diff(spans)
     padded, wave = (
         np.pad(frames, [(13, 13), (0, 0)], "edge"),
         np.exp(2j * np.pi * np.arange(25) / 25),
@@ -56,9 +62,6 @@ def pooled(frames, segments, kind="segmental"):
     vectors = []
     for segment in segments:
         a, b = frame_span(frames, segment)
-        if kind == "mean":
-            vectors.append(frames[a:b].mean(0))
-            continue
         thirds = frames[a:b].repeat(3, 0).reshape(3, b - a, -1).mean(1)
         parts = [*thirds, thirds[1] - thirds[0], thirds[2] - thirds[1]]
         parts += [padded[t + 13 : t + 15].mean(0) - padded[t + 11 : t + 13].mean(0) for t in (a, b)]

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,13 @@ def write_long(utterances: list, scratch: Path) -> None:
     write_csv(scratch / "long.csv", SEGMENTS[:4], rows)
 
 
+def write_inputs(corpora: Path, scratch: Path) -> None:
+    scratch.mkdir(parents=True, exist_ok=True)
+    utterances = phonetorch.read_corpus(corpora / "librispeech_large").utterances
+    write_copies(utterances, scratch)
+    write_long(utterances, scratch)
+
+
 def command(job: str, copies: int, scratch: Path, out: Path) -> tuple:
     said = scratch / f"said-{copies}.csv"
     if job == "align":
@@ -81,10 +89,9 @@ def command(job: str, copies: int, scratch: Path, out: Path) -> tuple:
 
 def main(corpora: Path, scratch: Path, *jobs: str) -> None:
     if not (scratch / "long.csv").exists():
-        scratch.mkdir(parents=True, exist_ok=True)
-        utterances = phonetorch.read_corpus(corpora / "librispeech_large").utterances
-        write_copies(utterances, scratch)
-        write_long(utterances, scratch)
+        # A command's peak memory would count this process's own.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_inputs, corpora, scratch).result()
     for job in jobs or JOBS:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             for copies in 1, COPIES:

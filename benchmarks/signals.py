@@ -17,6 +17,14 @@ from phonetorch.features.store import locate
 from phonetorch.ops.products import products
 from phonetorch.pooling import Segmental
 
+DIFFERENCES = {
+    "Mellin transform, first 13 terms": "the peer cannot but compute all terms",
+    **dict.fromkeys(
+        ("LPCC and pooling", "pooling=segmental", "pooling=context"),
+        "the peer pools in a Python loop over segments",
+    ),
+}
+
 
 def run(bench: Bench) -> None:
     for name in "lpcc", "fble", "logmel", "mfcc", "plp", "dwt", "mellin_mfcc", "mellin_plp":
@@ -38,7 +46,7 @@ def run(bench: Bench) -> None:
         ("features=pretrained", "12 sentences", _pretrained),
     ):
         if bench.wants(task, given):
-            bench.compare(task, given, *work(bench, task, given))
+            bench.compare(task, given, *work(bench, task, given), None, DIFFERENCES.get(task, ""))
 
 
 def _streamed(bench: Bench, front_end, waves):

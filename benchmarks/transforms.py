@@ -30,7 +30,7 @@ def _transform(bench: Bench, name: str, given: str) -> None:
     width, landmarks = ours().shape[1], Nystroem(gamma=0.5 / x.shape[1], n_components=2000)
     steps = {
         "none": [],
-        "lda": [LinearDiscriminantAnalysis()],
+        "lda": [LinearDiscriminantAnalysis(solver="eigen", shrinkage=1e-6)],
         "pca": [PCA(0.95)],
         "ica": [FastICA(width, random_state=0)],
         "kpca": [landmarks, PCA(width)],

@@ -21,6 +21,8 @@ from submitit.core.utils import FailedJobError
 from phonetorch.core.errors import InputError
 
 POLL_SECONDS, POLLS_A_LOOK = 1.0, 10
+# NFS may hide a new file for a minute.
+LOOKS_UNTIL_GONE = 8
 
 
 @contextmanager
@@ -51,17 +53,17 @@ def watched(lost: list[str]) -> Iterator[None]:
 
 class _Queue:
     """Which of an array's jobs Slurm has. A shared disk may show a result late, so a job counts
-    as gone only when two looks in a row have missed it."""
+    as gone only when several looks in a row have missed it."""
 
     def __init__(self, array: str) -> None:
         self.command = ["squeue", "--noheader", "--array", "--format=%i", "--jobs", array]
-        self.looks = deque[list[str]](maxlen=2)
+        self.looks = deque[list[str]](maxlen=LOOKS_UNTIL_GONE)
 
     def wait(self, job: Any) -> bool:
         """Whether it has left a result."""
         for poll in count(1):
-            gone = len(self.looks) == 2 and not any(job.job_id in x for x in self.looks)
-            if gone or job.paths.result_pickle.exists():
+            missed = sum(job.job_id not in look for look in self.looks)
+            if missed == LOOKS_UNTIL_GONE or job.paths.result_pickle.exists():
                 break
             time.sleep(POLL_SECONDS)
             if poll % POLLS_A_LOOK == 0:

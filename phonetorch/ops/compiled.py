@@ -2,5 +2,6 @@
 
 import numba
 
-# The cache holds imported constants too, and is renewed only when a function's own file changes.
+# A function's cache holds these flags and imported constants, and is renewed only when its own
+# file changes.
 compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")

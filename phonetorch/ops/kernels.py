@@ -11,8 +11,9 @@ from phonetorch.ops.products import products
 
 # Powers of two are faster than those of e. The floor keeps out denormal numbers, which are slow.
 LEAST_EXPONENT = -80
-# A direction with less than this share of the strongest one's energy holds only rounding.
-LEAST_ENERGY = 1e-12
+# A direction holds only rounding if all rows together have less there than this share of a typical
+# row's energy. An eigenvalue may be off by this share of the largest.
+LEAST_ENERGY, EIGENVALUE_ERROR = 1e-8, 1e-15
 # Finding the span pays with so many rows a dimension, and using it if it is this much narrower.
 ROWS_A_DIMENSION, WIDEST_SPAN = 100, 0.9
 
@@ -27,7 +28,8 @@ def in_own_span(x: Tensor) -> Tensor:
         return x
     blocks = x.split(budget(x.device).moment_values // dims + 1)
     energies, axes = torch.linalg.eigh(sum(b.T @ b for b in map(Tensor.double, blocks)))
-    span = axes[:, energies > LEAST_ENERGY * energies[-1]]
+    least = LEAST_ENERGY * _squared_norms(x).median()
+    span = axes[:, energies + EIGENVALUE_ERROR * energies[-1] > least]
     if not 0 < span.shape[1] <= WIDEST_SPAN * dims:
         return x
     return torch.cat([(block.double() @ span).to(x.dtype) for block in blocks])

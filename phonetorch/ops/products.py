@@ -22,14 +22,14 @@ def products(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b.T + bias`, shapes (..., d) and (m, d) to (..., m)."""
     large = a.numel() * len(b) > LEAST_MULTIPLICATIONS
     learning = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    if b.is_mkldnn or (large and not learning and ONEDNN and _suits_onednn(a)):
+    if b.is_mkldnn or (large and not learning and ONEDNN and _packable(a)):
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
     return torch.nn.functional.linear(a, b, bias)
 
 
 def packed(rows: Tensor) -> Tensor:
     """Rows for many calls of `products` as its `b`, laid out once in the way that oneDNN wants."""
-    if _suits_onednn(rows) and len(rows) > LEAST_PACKED_ROWS:
+    if _packable(rows) and len(rows) > LEAST_PACKED_ROWS:
         return torch.ops.mkldnn._reorder_linear_weight(rows, USUAL_BATCH)
     return rows
 
@@ -39,14 +39,14 @@ def padded(rows: Tensor) -> Tensor:
 
     It takes longer to prepare for a new shape than to multiply.
     """
-    if not _suits_onednn(rows):
+    if not _packable(rows):
         return rows
     step = max(2 ** len(rows).bit_length() // 8, LEAST_PADDING_STEP)
     missing = -len(rows) % step
     return torch.cat([rows, rows.new_zeros(missing, *rows.shape[1:])]) if missing else rows
 
 
-def _suits_onednn(x: Tensor) -> bool:
+def _packable(x: Tensor) -> bool:
     return PACKS and x.is_cpu and x.dtype == torch.float32
 
 

@@ -91,10 +91,11 @@ class GradientModule(ModelModule):
 
     def take_epochs_whole(self) -> None:
         self.automatic_optimization, self.data.whole_epochs = False, True
+        self.memory["whole_epochs"] = True
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
         trainer = self.trainer
-        if self.automatic_optimization:
+        if not self.data.whole_epochs:
             return self._loss_of(batch, batch_idx, int(trainer.num_training_batches))
         optimizer, steps = trainer.optimizers[0], self.model.steps(self.rows)
         for index, part in enumerate(self.data.epoch()):
@@ -108,14 +109,15 @@ class GradientModule(ModelModule):
         return None
 
     def report(self, figures: dict[str, float]) -> None:
-        if self.automatic_optimization:
-            return super().report(figures)
-        # The curves' axis counts steps, which Lightning has not seen.
+        """The curves' axis counts steps. Lightning's own count lacks those of whole epochs."""
         step = (self.current_epoch + 1) * self.model.steps(self.rows) - 1
-        self.figures |= figures
-        for logger in self.loggers:
-            logger.log_metrics(figures | {"epoch": self.current_epoch}, step)
-        return None
+        if self.data.whole_epochs:
+            self.figures |= figures
+            for logger in self.loggers:
+                logger.log_metrics(figures | {"epoch": self.current_epoch}, step)
+                logger.save()
+        else:
+            super().report(figures | ({"step": step} if "whole_epochs" in self.memory else {}))
 
     def _loss_of(self, batch: Batch, index: int, steps: int) -> Tensor:
         """Of this batch, among so many in the epoch."""
@@ -192,7 +194,8 @@ class GradientModule(ModelModule):
     def on_train_end(self) -> None:
         if "best" in self.memory and self.unvalidated_epoch:
             # A limit on steps or time has ended the fit between two validations.
-            x, y = self.data.examples.validation or ()
+            assert self.data.examples.validation
+            x, y = self.data.examples.validation
             with torch.no_grad():
                 wrong = self.model.eval().scores(x).argmax(1) != y
             self._keep_if_best(float(wrong.float().mean()), len(y))

@@ -29,7 +29,7 @@ ALL_TAGS = VALIDATION_TAGS | GradientModule.tags | StatisticsModule.tags
 def build_trainer(module: ModelModule, context: FitContext, make: partial) -> Trainer:
     """A Trainer of our defaults and `make`'s keywords, for this one fit."""
     given = dict(make.keywords)
-    if not module.automatic_optimization:
+    if not isinstance(module, GradientModule):
         given = {name: value for name, value in given.items() if name not in NETWORKS_ONLY}
     epochs = module.plan(given.pop("max_epochs", None), "precision" not in given)
     callbacks, validating = _suited(given.pop("callbacks", []), module)
@@ -140,6 +140,6 @@ class GivenTrainer:
         trainer.callbacks, validating = _suited(self.callbacks, module)
         if not validating:
             trainer.limit_val_batches = 0
-        if not module.automatic_optimization:
+        if not isinstance(module, GradientModule):
             trainer.gradient_clip_val, trainer.accumulate_grad_batches = None, 1
         return trainer

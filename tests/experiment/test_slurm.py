@@ -20,6 +20,7 @@ def cluster(tmp_path_factory, monkeypatch):
         pytest.skip("Slurm's controller is not installed")
     folder = tmp_path_factory.mktemp("slurm") / "node"
     subprocess.run([SCRIPT, "start", folder], check=True)
+    monkeypatch.setattr("phonetorch.experiment.slurm.LOOKS_UNTIL_GONE", 2)
     monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
     yield
     subprocess.run([SCRIPT, "stop", folder], check=True)

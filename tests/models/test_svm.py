@@ -250,3 +250,10 @@ def test_a_direction_that_one_row_alone_has_is_kept():
     narrow = in_own_span(x)
     assert narrow.shape == (900, 6)
     torch.testing.assert_close(narrow @ narrow.T, x @ x.T, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("size", [1e4, 1e8, 1e15])
+def test_wild_values_in_one_column_cost_the_others_no_direction(size):
+    x = torch.from_numpy(blobs(900)[0])
+    x[:2, 0] = torch.tensor([size, -size])
+    assert in_own_span(x) is x

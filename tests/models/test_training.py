@@ -1,6 +1,11 @@
+import csv
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.loggers import CSVLogger
 
 from phonetorch import fit
 from phonetorch.evaluation.metrics import calibration_error
@@ -55,6 +60,24 @@ def test_an_interrupted_fit_resumes_to_the_same_model(tmp_path, monkeypatch, mak
     job.fit_model(resumed, Examples(x, y, (x, y)))
     assert epochs == [0, 1, 2, 3, 3, 4, 5]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-9, rtol=1e-9)
+
+
+def test_curves_go_on_where_a_fit_of_whole_epochs_resumes_step_by_step(tmp_path, monkeypatch):
+    def job(**settings):
+        logger = CSVLogger(tmp_path, version=len(settings))
+        make = partial(Trainer, logger=logger, **settings)
+        return Fitter(checkpoints=tmp_path, trainers=lambda context: make)
+
+    def steps(version):
+        with open(tmp_path / f"lightning_logs/version_{version}/metrics.csv") as file:
+            return [int(row["step"]) for row in csv.DictReader(file)]
+
+    monkeypatch.setattr(callbacks, "CHECKPOINT_SECONDS", 0)
+    count_epochs(monkeypatch, GradientModule, interrupt_at=3)
+    with pytest.raises(KeyboardInterrupt):
+        job().fit_model(MLP(hidden=8, epochs=4), Examples(*noisy()))
+    job(num_sanity_val_steps=0).fit_model(MLP(hidden=8, epochs=4), Examples(*noisy()))
+    assert (steps(0), steps(1)) == ([15, 31, 47], [47, 63])
 
 
 def test_overfitting_stops_training_and_the_best_epoch_is_kept(monkeypatch):
