@@ -82,22 +82,22 @@ class Results:
             lock.release()
 
     @contextmanager
-    def drafted(self, keep_earlier: bool, name: str = "", resume: bool = False) -> Iterator[Path]:
+    def drafted(self, keep_earlier: bool, name: str = "", resumed: str = "") -> Iterator[Path]:
         """Yield an empty folder, whose files replace the present set once the block has finished.
 
         Hold the lock around this. An error discards the draft, and an interruption leaves it.
 
         Args:
             keep_earlier: Whether the present set is worth moving to earlier/.
-            resume: Whether to keep the curves of an interrupted draft of this `name`.
+            resumed: A subfolder to keep from an interrupted draft of this `name`.
         """
         draft = self._private(f"unfinished{name}")
         for stale in draft.parent.glob(f"{self.kind}-unfinished*"):
-            if stale != draft or not resume:
+            if stale != draft or not resumed:
                 shutil.rmtree(stale)
         draft.mkdir(parents=True, exist_ok=True)
         for path in _files(draft):
-            if not path.match(EVENTS):
+            if not path.is_relative_to(draft / resumed):
                 path.unlink()
         try:
             yield draft

@@ -68,7 +68,7 @@ def train(
             return earlier
         checkpoints = dataset.cache.checkpoints(fingerprint)
         resuming = bool(checkpoints and any(checkpoints.iterdir()))
-        with results.drafted(not repeated, f"-{fingerprint[:8]}", resuming) as draft:
+        with results.drafted(not repeated, f"-{fingerprint[:8]}", CURVES * resuming) as draft:
             if not journal:
                 log.info("Training %s", task.title())
             fitter = Fitter(

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -84,6 +86,8 @@ class TrainerConfig:
         return [import_named(name) for name in targets(self.decisive)]
 
     def __call__(self, context: FitContext) -> partial:
+        if context.logs:
+            _set_aside(context.logs / context.name / "metrics.csv")
         arguments = _instantiate(self.arguments, "trainer") if self.arguments else {}
         callbacks = [_instantiate(x, f"callbacks.{name}") for name, x in self.callbacks.items()]
         loggers = [
@@ -95,6 +99,13 @@ class TrainerConfig:
         return partial(
             import_named(self.kind), **arguments, callbacks=callbacks, logger=loggers or False
         )
+
+
+def _set_aside(table: Path) -> None:
+    """Lightning's CSV logger would delete what an interrupted fit has written."""
+    if table.exists():
+        names = (table.with_stem(f"{table.stem}_{number}") for number in count(1))
+        table.rename(next(path for path in names if not path.exists()))
 
 
 def _placed(logger: dict[str, Any], context: FitContext) -> dict[str, Any]:

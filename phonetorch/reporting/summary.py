@@ -77,7 +77,8 @@ def _of_edits(metrics: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _of_unseen(metrics: dict[str, Any], advice: str = "") -> list[tuple[str, str]]:
     counts = listing(f"{label} ({count})" for label, count in metrics["unseen_labels"].items())
-    return [("Not trained on", f"{counts}: counted as errors{advice}")] * bool(counts)
+    where = " in the fold that tested them" * (metrics.get("folds", 1) > 1)
+    return [("Not trained on", f"{counts}{where}: counted as errors{advice}")] * bool(counts)
 
 
 def _of_classes(metrics: dict[str, Any]) -> list[tuple[str, str]]:

@@ -16,9 +16,10 @@ from phonetorch import InputError, fit, read_corpus
 from phonetorch.classifiers import Committee, Pipeline
 from phonetorch.features import MFCC
 from phonetorch.models import GMM, MLP, SVM, TDNN
+from phonetorch.training.gradient import GradientModule
 from tests.experiment.test_runs import metrics
 from tests.experiment.test_sweeps import results, written
-from tests.models.test_training import noisy
+from tests.models.test_training import count_epochs, noisy
 from tests.recordings import write
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
@@ -98,6 +99,23 @@ def test_each_fold_and_node_has_a_run_of_its_own(train):
     train("model=gmm", "classifier=hierarchy", "classifier.tree=tree.yaml", "data.folds=2")
     for name in "fold 1/tune/root", "fold 2/all/root/b", "final/tune/root/%2E%2E%2Fa":
         assert curves(name)["train/log_likelihood"]
+
+
+def test_a_resumed_run_keeps_the_csv_curves_from_before(train, monkeypatch):
+    monkeypatch.setattr("phonetorch.training.callbacks.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("phonetorch.training.fitter.WORTH_KEEPING_SECONDS", 0)
+    count_epochs(monkeypatch, GradientModule, interrupt_at=6)
+    settings = "model.epochs=4", "model.finetune=1.0", "logger=csv"
+    with pytest.raises(SystemExit):
+        train(*settings)
+    train(*settings)
+
+    def epochs(name):
+        rows = csv.DictReader(Path("run/curves", name).read_text().splitlines())
+        return [int(row["epoch"]) for row in rows if row["train/loss"]]
+
+    assert epochs("tune/metrics.csv") == [0, 1, 2, 3]
+    assert (epochs("all/metrics_1.csv"), epochs("all/metrics.csv")) == ([0, 1], [1, 2, 3])
 
 
 def test_the_csv_logger_writes_into_the_run(train):
