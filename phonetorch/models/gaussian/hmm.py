@@ -11,9 +11,10 @@ from phonetorch.models.gaussian.class_blocks import ClassBlocks
 from phonetorch.models.gaussian.likelihood import Chunk, Likelihood
 from phonetorch.models.gaussian.mixtures import normalize
 from phonetorch.models.gaussian.trellis import Chains
-from phonetorch.ops.device import budget
+from phonetorch.ops.device import budget, exact_float32
 from phonetorch.ops.frames import Frames
 from phonetorch.ops.runs import starts_of, unroll
+from phonetorch.ops.threads import spread
 
 # No transition becomes impossible, so a segment of any length has a finite score.
 LEAST_TRANSITION = 1e-3
@@ -121,8 +122,8 @@ class HMM(Likelihood):
         densities = self.mixtures.densities()
         classes = torch.arange(self.classes, device=self.device)[:, None]
         width = max(self.classes * self.states, self.dims)
-        parts = [self.leave.new_empty(0, self.classes)]
-        for block in x.blocks(budget(self.device).scored_values // width):
+
+        def scored(block: Frames) -> Tensor:
             index, _, _, lengths = self._sequences(block)
             emissions = densities.every(self.mixtures.expand(x.values[index]))
             every = torch.broadcast_tensors(
@@ -131,8 +132,12 @@ class HMM(Likelihood):
             chains = Chains(*(part.contiguous().flatten() for part in every))
             emissions = emissions.transpose(0, 1).contiguous().flatten(1)
             scores = trellis.likelihoods(emissions, chains, self.leave, self.viterbi)
-            parts.append(scores.view(self.classes, -1).T)
-        return torch.cat(parts)
+            return scores.view(self.classes, -1).T
+
+        blocks = list(x.blocks(budget(self.device).scored_values // width))
+        with exact_float32():
+            parts = list(spread(scored, blocks, self.device))
+        return torch.cat([self.leave.new_empty(0, self.classes), *parts])
 
     def scores(self, x: Frames) -> Tensor:
         return self.log_likelihood(x) + self.log_priors
