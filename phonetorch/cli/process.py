@@ -24,8 +24,11 @@ METRIC_MODULES = {"Metric": "torchmetrics.metric", "MetricCollection": "torchmet
 
 
 def tune() -> None:
-    # Threads that spin while they wait take the cores from each other on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Threads that spin while they wait take the cores from each other on a busy machine. A brief
+    # spin still bridges the gap between two operations.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if cores := allowed_cores():
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))
     # Triton would list as leaks the objects that `gc.freeze` spares us collecting at the end.

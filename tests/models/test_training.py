@@ -150,6 +150,13 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     np.testing.assert_allclose([(output == 0).float().mean(), output.mean()], [0.3, 1], atol=0.01)
 
 
+def test_dropout_treats_units_and_steps_independently():
+    torch.manual_seed(0)
+    masks = torch.stack([Dropout(0.5)(torch.ones(4, 8)).flatten() for _ in range(4000)])
+    pairs = torch.cat([masks[1:], masks[:-1]], 1)
+    torch.testing.assert_close(pairs.T.corrcoef(), torch.eye(64), atol=0.07, rtol=0)
+
+
 def test_the_tdnn_scores_a_segment_alike_in_any_selection(device):
     values, starts = noisy(400)[0], torch.arange(0, 400, 5)
     spans, offsets = torch.stack([starts, starts + 5], 1), torch.tensor([0, 150, 400])

@@ -13,6 +13,7 @@ import soundfile
 from phonetorch.core.errors import InputError
 from phonetorch.core.files import require_regular
 from phonetorch.data.audio import mp4
+from phonetorch.data.audio.decoded import DecodedAudio
 from phonetorch.data.records import Utterance
 
 # In order of preference, where one recording lies there in several formats.
@@ -20,6 +21,7 @@ SUFFIXES = (
     *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".w64", ".caf"),
     *(".ogg", ".oga", ".opus", ".mp3", *mp4.SUFFIXES),
 )
+COMPRESSED = "FLAC", "OGG", "MP3", "MP4"
 MAX_HOURS = 24
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 # What libsndfile gives as the length of a stream that has no end.
@@ -178,7 +180,12 @@ class Recording:
         return (samples[start : start + size] for start in range(0, len(samples), size))
 
     def _read_file(self) -> Iterator[np.ndarray]:
-        with _open(path := self.utterance.audio) as file:
+        path, decoded = self.utterance.audio, DecodedAudio.current
+        if decoded and (found := decoded.find(path)):
+            self._begin(found[0])
+            yield found[1]
+            return
+        with _open(path) as file:
             left, size = file.frames, self._begin(file.samplerate)
             try:
                 while left > 0:
@@ -186,6 +193,8 @@ class Recording:
                     if not len(piece):
                         break
                     left -= len(piece)
+                    if decoded and len(piece) == file.frames and file.format in COMPRESSED:
+                        decoded.keep(path, file.samplerate, piece)
                     yield piece
             except soundfile.LibsndfileError:
                 left = file.frames

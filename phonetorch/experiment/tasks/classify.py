@@ -20,6 +20,7 @@ from phonetorch.core.errors import InputError, listing, printable
 from phonetorch.core.files import write_json
 from phonetorch.core.stage import Stage
 from phonetorch.data import trees
+from phonetorch.data.audio.decoded import DecodedAudio
 from phonetorch.data.labels import is_placeholder, label_mapper
 from phonetorch.data.options import PLACEHOLDERS
 from phonetorch.data.records import HIGHEST_DEFAULT_RATE
@@ -54,6 +55,7 @@ class Classify:
             "classifier", config.description(HIGHEST_DEFAULT_RATE)
         )
         self.trees: dict[str, str] = {}
+        self.decoded = DecodedAudio()
         if config.aligner or config.data.get("lexicon"):
             raise InputError(
                 "data.lexicon and aligner settings are for transcripts: add task=align."
@@ -90,7 +92,8 @@ class Classify:
                 log.info("  Only one token is labelled %s. A slip?", place)
 
     def settle(self, dataset: Dataset) -> dict[str, Any]:
-        rate = self.config.sample_rate or dataset.corpus.default_rate
+        with self.decoded.in_use():
+            rate = self.config.sample_rate or dataset.corpus.default_rate
         self.description = self.design.describe()
         self.description["features"]["sample_rate"] = self.config.features.get("sample_rate", rate)
         self.design = self._fresh()
@@ -102,8 +105,10 @@ class Classify:
     def run(
         self, dataset: Dataset, fitter: Fitter, folder: Path
     ) -> tuple[artifact.Saved, dict[str, Any]]:
-        self._check_test_speech(dataset)
-        self._compute_features(dataset)
+        with self.decoded.in_use():
+            self._check_test_speech(dataset)
+            self._compute_features(dataset)
+        self.decoded.files.clear()
         began = time.perf_counter() - dataset.cache.seconds
         classifier, predictions, figures = self._cross_validate(dataset, fitter, folder)
         seconds = time.perf_counter() - dataset.cache.seconds - began

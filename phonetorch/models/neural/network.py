@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -28,8 +29,8 @@ TRANSFER_FRAMES, TRANSFER_EPOCHS, TRANSFER_RATES = (32_000, 70_000), (0.16, 0.25
 # Weights from self-training are rougher than a saved network's, and have more to learn.
 SELF_TAUGHT = [0.4, 0.3]
 FRAMES_A_ROW = 8
-# Dropout draws a byte for each unit.
-BYTE_VALUES = 256
+# Dropout chooses among so many masks at least.
+LEAST_MASKS = 2**20
 
 
 class Network(Model):
@@ -191,14 +192,19 @@ class Network(Model):
 
 
 class Dropout(nn.Dropout):
-    """Dropout that draws 8 random bits for each unit. On a CPU, torch's own costs more than the
-    layers around it."""
+    """On a CPU, drawing a mask costs more than the layers around it. So each is a stretch of one
+    fixed random sequence, from a random place."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
-        words = input.new_empty(-(-input.numel() // 8), dtype=torch.long).random_(-(2**63), None)
-        draws = words.view(torch.uint8)[: input.numel()].view(input.shape)
-        dropped = min(round(self.p * BYTE_VALUES), BYTE_VALUES - 1)
-        kept = draws.to(input.dtype).sub_(dropped - 1).clamp_(0, 1)
-        return input * kept.mul_(BYTE_VALUES / (BYTE_VALUES - dropped))
+        length = (2 + input.numel() // LEAST_MASKS) * LEAST_MASKS
+        first = int(torch.randint(length - input.numel(), (), device="cpu"))
+        return input * _masks(length, self.p, input.dtype)[first:][: input.numel()].view_as(input)
+
+
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def _masks(length: int, dropped: float, dtype: torch.dtype) -> Tensor:
+    draws = torch.rand(length, generator=torch.Generator().manual_seed(0), device="cpu")
+    return (draws >= dropped).to(dtype).div_(max(1 - dropped, 1 / length))
