@@ -1,6 +1,7 @@
 """The LightningModule that adds up sufficient statistics: for the GMM and the HMM."""
 
 import math
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -14,7 +15,10 @@ from phonetorch.training.module import ModelModule
 
 
 class StatisticsModule(ModelModule):
-    """An epoch is one EM iteration. A class that has converged takes no further part."""
+    """An epoch is one EM iteration. A class that has converged takes no further part.
+
+    The accounts of which those are stay on the CPU, where a GPU need not launch their tiny sums.
+    """
 
     tags: ClassVar[set[str]] = {"train/log_likelihood"}
     validates = False
@@ -27,7 +31,7 @@ class StatisticsModule(ModelModule):
         # DDP refuses a module that has nothing to train.
         self.unused = nn.Parameter(torch.zeros((), device=y.device))
         frames = x.lengths if isinstance(x, Frames) else torch.ones_like(y)
-        self.sizes = torch.bincount(y, frames.double())
+        self.sizes = torch.bincount(y, frames.double()).cpu()
         self.memory = {
             "active": torch.ones_like(self.sizes, dtype=torch.bool),
             "objective": torch.full_like(self.sizes, -math.inf),
@@ -40,8 +44,7 @@ class StatisticsModule(ModelModule):
         return None
 
     def on_train_start(self) -> None:
-        self.sizes = self.sizes.to(self.device)
-        self.memory = {name: value.to(self.device) for name, value in self.memory.items()}
+        self.memory = {name: value.cpu() for name, value in self.memory.items()}
         self.chunks: list[Chunk] = []
         self.arranged_frames = math.inf
 
@@ -49,7 +52,7 @@ class StatisticsModule(ModelModule):
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         model, active, before = self.model, self.memory["active"], self.memory["objective"]
         statistics, objective = self._expectation(batch, active)
-        objective = objective.where(active, before)
+        objective = objective.cpu().where(active, before)
         restarted = model.update(statistics, active)
 
         gaining = (objective - before).abs() >= model.tolerance * self.sizes
@@ -62,14 +65,13 @@ class StatisticsModule(ModelModule):
     def _expectation(self, batch: Batch, active: Tensor) -> tuple[Tensor, Tensor]:
         """All processes' statistics, and each class's objective."""
         model, trainer = self.model, self.trainer
-        # Arranging rows anew costs about one iteration, so it waits until it saves half of each.
-        if (frames := float(self.sizes @ active.double())) < self.arranged_frames / 2:
-            rows = active[batch.y].nonzero()[:, 0]
+        # Arranging rows anew costs about one iteration, so it waits until it saves half of each,
+        # and more than a chunk is left.
+        frames, arranged = float(self.sizes[active].sum()), self.arranged_frames
+        if arranged > max(2 * frames, model.chunk_rows):
+            rows = active.to(self.device)[batch.y].nonzero()[:, 0]
             self.chunks = model.chunks(*batch, rows, trainer.global_rank, trainer.world_size)
             self.arranged_frames = frames
-        densities = model.mixtures.densities(training=True)
         values = batch.x.values if isinstance(batch.x, Frames) else batch.x
-        totals = model.accumulate(values, self.chunks, densities)
-        totals = trainer.strategy.reduce(totals, reduce_op="sum")
-        statistics, likelihood = totals[: -model.classes], totals[-model.classes :]
-        return statistics.view_as(model.mixtures.no_statistics()), likelihood - densities.penalty
+        total = partial(trainer.strategy.reduce, reduce_op="sum")
+        return model.accumulate(values, self.chunks, total)

@@ -75,7 +75,7 @@ class HMM(Likelihood):
         self.start(x.values[index], group, self.states, y)
         self.segments = torch.bincount(y).double()
         occupancy = torch.bincount(group).view(self.classes, self.states)
-        self.leave = self._leave(torch.bincount(y[sample]).double(), occupancy)
+        self.leave = self._leave(torch.bincount(y[sample]).double(), occupancy).contiguous()
 
     @staticmethod
     def _leave(segments: Tensor, occupancy: Tensor) -> Tensor:
@@ -114,7 +114,7 @@ class HMM(Likelihood):
 
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
         leave = self._leave(self.segments, self.mixtures.counts(statistics).sum(-1))
-        self.leave = leave.where(active, self.leave)
+        torch.where(active.to(leave.device), leave, self.leave, out=self.leave)
         return super().update(statistics, active)
 
     def log_likelihood(self, x: Frames) -> Tensor:

@@ -1,5 +1,6 @@
 """The contract of a model that learns from sufficient statistics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -12,7 +13,7 @@ from phonetorch.models.base import Model
 from phonetorch.models.fitting import Examples, Loops
 from phonetorch.models.gaussian.class_blocks import ClassBlocks
 from phonetorch.models.gaussian.kmeans import likeliest_clusters
-from phonetorch.models.gaussian.mixtures import Densities, Mixtures
+from phonetorch.models.gaussian.mixtures import Mixtures
 from phonetorch.models.gaussian.trellis import Chains
 from phonetorch.ops.device import budget
 from phonetorch.ops.moments import moments, spread, unit_scale
@@ -97,10 +98,17 @@ class Likelihood(Model):
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
         return self.mixtures.update(statistics, active)
 
-    def accumulate(self, values: Tensor, chunks: list[Chunk], densities: Densities) -> Tensor:
-        """The chunks' statistics, flattened, followed by each class's log-likelihood."""
-        statistics = self.mixtures.no_statistics()
-        likelihood = statistics.new_zeros(self.classes)
+    def accumulate(
+        self, values: Tensor, chunks: list[Chunk], total: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """The statistics and each class's objective. `total` adds up all processes' sums."""
+        densities, shape = self.mixtures.densities(training=True), self.mixtures.statistics_shape
+
+        def parts(sums: Tensor) -> tuple[Tensor, Tensor]:
+            return sums[: -self.classes].view(shape), sums[-self.classes :]
+
+        sums = densities.matrix.new_zeros(shape.numel() + self.classes)
+        statistics, likelihood = parts(sums)
         keep = 2 * self.dims * sum(b.blocks.rows.numel() for b in chunks) <= MOST_KEPT_TERMS
         for chunk in chunks:
             terms, (rows, owner) = chunk.terms, (chunk.blocks.rows, chunk.blocks.owner)
@@ -110,17 +118,23 @@ class Likelihood(Model):
                 chunk.terms = terms if keep else None
             shares = self.posteriors(chunk, densities.own(terms, owner), likelihood)
             self.add_statistics(statistics, terms, owner, shares)
-        return torch.cat([statistics.flatten(), likelihood])
+        statistics, likelihood = parts(total(sums))
+        strain = densities.strain.flatten(1).sum(1)
+        return statistics, likelihood.addcmul(self.mixtures.strength, strain, value=-0.5)
+
+    @property
+    def chunk_rows(self) -> int:
+        """So many fit the cache."""
+        mixtures = self.mixtures
+        width = self.dims * (1 + mixtures.weights[0].numel() if mixtures.full else 2)
+        return max(budget(self.device).em_values // width, LEAST_BATCH_ROWS)
 
     def divide(
         self, y: Tensor, rows: Tensor, lengths: Tensor, rank: int, world: int
     ) -> list[Tensor]:
-        """One process's share of the segments, sorted by class, in runs that fit the cache."""
+        """One process's share of the segments, sorted by class, in runs of `chunk_rows`."""
         share = rows[y[rows].int().argsort(stable=True)].tensor_split(world)[rank]
-        mixtures = self.mixtures
-        width = self.dims * (1 + mixtures.weights[0].numel() if mixtures.full else 2)
-        size = max(budget(y.device).em_values // width, LEAST_BATCH_ROWS)
-        return [share[part] for part in runs_within(lengths[share], size)]
+        return [share[part] for part in runs_within(lengths[share], self.chunk_rows)]
 
     def start(self, x: Tensor, group: Tensor, states: int, y: Tensor) -> None:
         """Set priors from the segments' classes `y`, and the mixtures by k-means on the rows x,

@@ -52,12 +52,10 @@ class Mixtures(Resizable):
         """
         constant = self.weights.log() - self.means.shape[-1] / 2 * math.log(2 * math.pi)
         if not self.full:
-            precision = self.covariances.reciprocal()
-            log_determinant = self.covariances.log().sum(-1)
-            linear = self.means * precision
-            constant = constant - (log_determinant + (linear * self.means).sum(-1)) / 2
-            matrix = torch.cat([constant[..., None], linear, precision / -2], -1)
-            return Densities(matrix, None, self._penalty(log_determinant, precision @ self.prior))
+            logs, linear = self.covariances.log(), self.means / self.covariances
+            constant = constant.sub(logs.addcmul(linear, self.means).sum(-1), alpha=0.5)
+            matrix = torch.cat([constant[..., None], linear, -0.5 / self.covariances], -1)
+            return Densities(matrix, None, logs.addcdiv(self.prior, self.covariances))
         lower = torch.linalg.cholesky_ex(self.covariances)[0]
         identity = torch.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device)
         whiten = torch.linalg.solve_triangular(lower, identity, upper=False)
@@ -68,15 +66,12 @@ class Mixtures(Resizable):
             constant = constant - whiten.square().sum(-2) @ self.floor / 2
             trace = ((whiten @ self.prior) * whiten).sum((-1, -2))
         matrix = torch.cat([-whiten @ self.means[..., None], whiten], -1)
-        return Densities(matrix, constant, self._penalty(log_determinant, trace))
+        return Densities(matrix, constant, log_determinant + trace)
 
-    def _penalty(self, log_determinant: Tensor, trace: Tensor) -> Tensor:
-        return self.strength / 2 * (log_determinant + trace).sum((1, 2))
-
-    def no_statistics(self) -> Tensor:
+    @property
+    def statistics_shape(self) -> torch.Size:
         width = 1 + self.means.shape[-1]
-        shape = (width, width) if self.full else (2 * width - 1,)
-        return self.means.new_zeros(*self.weights.shape, *shape)
+        return self.weights.shape + ((width, width) if self.full else (2 * width - 1,))
 
     def add_statistics(self, total: Tensor, terms: Tensor, owner: Tensor, shares: Tensor) -> None:
         """Add terms (blocks, rows, width) times shares (blocks, states, components, rows)."""
@@ -89,7 +84,10 @@ class Mixtures(Resizable):
         return statistics[..., 0, 0] if self.full else statistics[..., 0]
 
     def update(self, statistics: Tensor, active: Tensor) -> Tensor:
-        """Re-estimate the `active` classes. Returns those in which a component was restarted."""
+        """Re-estimate the `active` classes. Returns those in which a component was restarted.
+
+        Both masks are on the CPU.
+        """
         dims = self.means.shape[-1]
         counts = self.counts(statistics).clamp(min=1e-12)
         n = counts[..., None]
@@ -99,21 +97,21 @@ class Mixtures(Resizable):
             shrunk = scatter + n[..., None] * self.floor.diag() + self.strength * self.prior
             covariances = shrunk / (n[..., None] + self.strength)
         else:
-            means = statistics[..., 1 : 1 + dims] / n
-            scatter = statistics[..., 1 + dims :] - n * means.square()
-            covariances = ((scatter + self.strength * self.prior) / (n + self.strength)).clamp_(
-                min=self.floor
-            )
-        weights = counts / counts.sum(-1, keepdim=True)
+            sums, squares = statistics[..., 1:].split(dims, -1)
+            means = sums / n
+            shrunk = squares.addcmul(sums, means, value=-1).addcmul_(self.strength, self.prior)
+            covariances = shrunk.div_(n + self.strength).clamp_(min=self.floor)
+        weights, changing = counts / counts.sum(-1, keepdim=True), active.to(counts.device)
         for old, new in (
             (self.weights, weights),
             (self.means, means),
             (self.covariances, covariances),
         ):
-            torch.where(active.view(-1, *[1] * (new.ndim - 1)), new, old, out=old)
-        emptied = (counts.amin(-1) < EMPTY) & (counts.amax(-1) > 2) & active[:, None]
+            torch.where(changing.view(-1, *[1] * (new.ndim - 1)), new, old, out=old)
+        least, most = counts.cpu().aminmax(dim=-1)
+        emptied = (least < EMPTY) & (most > 2) & active[:, None]
         if emptied.any():
-            self._split_heaviest(*emptied.nonzero().unbind(1))
+            self._split_heaviest(*emptied.nonzero().to(counts.device).unbind(1))
         return emptied.any(1)
 
     def _split_heaviest(self, c: Tensor, s: Tensor) -> None:
@@ -132,11 +130,12 @@ class Densities:
     """Weighted log densities of the components, as products with `Mixtures.expand`'s terms.
 
     Attributes:
-        penalty: What shrinkage takes off each class's training objective.
+        strain: Times half the mixtures' `strength`, its sum for a class is what shrinkage takes
+            off that class's training objective.
     """
 
-    def __init__(self, matrix: Tensor, constant: Tensor | None, penalty: Tensor) -> None:
-        self.matrix, self.constant, self.penalty = matrix, constant, penalty
+    def __init__(self, matrix: Tensor, constant: Tensor | None, strain: Tensor) -> None:
+        self.matrix, self.constant, self.strain = matrix, constant, strain
 
     def own(self, terms: Tensor, owner: Tensor) -> Tensor:
         """Each block under its own class, shape (blocks, states, components, rows)."""
