@@ -112,12 +112,18 @@ class Mellin(Spectral):
         readings = self.readings[number]
         if not self.power:
             return values @ (readings @ self.series)
-        blocks = values.split(budget(values.device).mapped_values // SCALED_POINTS)
-        # Around the level of the loud frames, so that a gain moves only the first coefficient.
-        powers = torch.cat([(block @ readings).logsumexp(1) for block in blocks])
-        level = powers.softmax(0) @ powers
-        raised = ((self.power * (x @ readings - level)).expm1() / self.power for x in blocks)
-        return torch.cat([(envelope + level) @ self.series for envelope in raised])
+        shapes, totals = [], []
+        for block in values.split(budget(values.device).mapped_values // SCALED_POINTS):
+            envelope = block @ readings
+            totals.append(envelope.logsumexp(1, keepdim=True))
+            shapes.append((self.power * (envelope - totals[-1])).expm1() @ self.series)
+        # From around each frame's own level to that of the loud frames, so that a gain moves only
+        # the first coefficient.
+        powers = torch.cat(totals)
+        level = (powers.softmax(0) * powers).sum()
+        shift = self.power * (powers - level)
+        offset = (shift.expm1() / self.power + level) * self.series.sum(0)
+        return torch.cat(shapes) * shift.exp() / self.power + offset
 
     def _magnitudes_basis(self) -> Tensor:
         grid, (low, high) = self.grid, self.band
