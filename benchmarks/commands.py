@@ -32,13 +32,11 @@ COMMANDS = (
         "table",
         ONCE,
     ),
-)
-# These have no peer, or one that would take an hour.
-ALONE = (
-    ("the main job", "small", MAIN),
-    ("one epoch of the TDNN", "vowels", TDNN),
-    ("one epoch of the TDNN", "small", TDNN),
-    ("Kocsor table", "large", ("experiment=kocsor",)),
+    # These have no peer, or one that would take an hour.
+    ("the main job", "small", MAIN, None, ""),
+    ("one epoch of the TDNN", "vowels", TDNN, None, ""),
+    ("one epoch of the TDNN", "small", TDNN, None, ""),
+    ("Kocsor table", "large", ("experiment=kocsor",), None, ""),
 )
 
 
@@ -61,10 +59,8 @@ def run(bench: Bench) -> None:
         if bench.wants(task := f"command: {name}", given):
             script = partial(python, peers.__file__, "train", bench.corpora / FOLDERS[given], job)
             ours = partial(train, bench, given, *settings)
-            bench.compare(task, given, ours, {"benchmarks/peers.py": script}, None, difference)
-    for name, given, settings in ALONE:
-        if bench.wants(task := f"command: {name}", given):
-            bench.compare(task, given, partial(train, bench, given, *settings), {})
+            others = {"benchmarks/peers.py": script} if job else {}
+            bench.compare(task, given, ours, others, None, difference)
     if bench.wants(task := "command: the main job, on a busy machine", "small"):
         with _busy():
             bench.compare(task, "small", partial(train, bench, "small", *MAIN), {})

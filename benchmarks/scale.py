@@ -20,7 +20,7 @@ import soundfile
 import phonetorch
 from phonetorch.core.files import write_csv
 
-JOBS = "mlp", "gmm", "hmm", "align", "english"
+JOBS = "mlp", "gmm", "kocsor_hmm", "hmm", "align", "english"
 SEGMENTS = "audio", "start", "end", "label", "speaker", "split"
 TRANSCRIPTS = "audio", "text", "speaker"
 RATE, COPIES, LONG_SECONDS = 16000, 10, 7200

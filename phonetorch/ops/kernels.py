@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from phonetorch.ops.device import budget
+from phonetorch.ops.moments import row_blocks
 from phonetorch.ops.products import products
 
 # Powers of two are faster than those of e. The floor keeps out denormal numbers, which are slow.
@@ -26,7 +27,7 @@ def in_own_span(x: Tensor) -> Tensor:
     rows, dims = x.shape
     if rows < ROWS_A_DIMENSION * dims or budget(x.device).runs_ahead:
         return x
-    blocks = x.split(budget(x.device).moment_values // dims + 1)
+    blocks = [x[part] for part in row_blocks(x)]
     energies, axes = torch.linalg.eigh(sum(b.T @ b for b in map(Tensor.double, blocks)))
     least = LEAST_ENERGY * _squared_norms(x).median()
     span = axes[:, energies + EIGENVALUE_ERROR * energies[-1] > least]

@@ -207,4 +207,4 @@ class Dropout(nn.Dropout):
 @torch.inference_mode(False)
 def _masks(length: int, dropped: float, dtype: torch.dtype) -> Tensor:
     draws = torch.rand(length, generator=torch.Generator().manual_seed(0), device="cpu")
-    return (draws >= dropped).to(dtype).div_(max(1 - dropped, 1 / length))
+    return (draws >= dropped).to(dtype).div_(1 - dropped or 1)
