@@ -1,9 +1,11 @@
+import io
 import os
 import warnings
 from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
 if not torch.cuda.is_available():
     # Triton reads this when it is first imported.
@@ -12,7 +14,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
 
+from phonetorch.cli.process import tune
+from phonetorch.core.process import undisturbed
 from tests.recordings import write_corpus
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    with undisturbed():
+        tune()
 
 
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])
@@ -27,11 +35,15 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def quick_runs(request, monkeypatch):
-    """Drawing a run's report takes longer than most of these runs."""
+    """Drawing takes longer than most of these runs."""
     if not request.node.get_closest_marker("reports"):
-        from phonetorch.reporting import run_report
+        from phonetorch.experiment import results
+        from phonetorch.reporting import report, run_report
 
+        Image.new("RGB", (1, 1)).save(blank := io.BytesIO(), "png")
         monkeypatch.setattr(run_report, "report_run", lambda folder: folder / "report.html")
+        monkeypatch.setattr(report, "write_plot", lambda *_: b"<svg/>")
+        monkeypatch.setattr(results, "confusion_png", lambda _: blank.getvalue())
 
 
 @pytest.fixture

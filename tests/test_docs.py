@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from phonetorch.core import registry
+from phonetorch.reporting import figures
 from tests.recordings import write, write_coded, write_corpus, write_measured, write_transcribed
 
 ROOT = Path(__file__).parents[1]
@@ -22,6 +23,8 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 @pytest.mark.reports
 def test_the_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.setitem(registry.TABLE, "features", dict(registry.TABLE["features"]))
+    # Embedding a font in each PDF would take a fifth of the time.
+    monkeypatch.setitem(figures.STYLE, "pdf.fonttype", 3)
     write_corpus(tmp_path / "recordings", ["anna", "ben"])
     write_corpus(tmp_path / "new", ["carl"], first_seed=9)
     write_transcribed(tmp_path / "transcribed", ["anna", "ben"])

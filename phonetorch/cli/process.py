@@ -9,8 +9,8 @@ import math
 import os
 import sys
 from contextlib import suppress
-from importlib import import_module
-from importlib.metadata import version
+from functools import cache
+from importlib import import_module, metadata
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ LARGEST_REUSED_BYTES, MOST_KEPT_BYTES = 2**25, 2**28
 METRIC_MODULES = {"Metric": "torchmetrics.metric", "MetricCollection": "torchmetrics.collections"}
 
 
+@cache
 def tune() -> None:
     # Threads that spin while they wait take the cores from each other on a busy machine. A brief
     # spin still bridges the gap between two operations.
@@ -37,6 +38,8 @@ def tune() -> None:
     gc.set_threshold(300_000, 20, 100)
     _keep_freed_memory()
     _defer_torchmetrics()
+    # Each of Lightning's Trainers would read the files of all installed packages again.
+    metadata.entry_points = cache(metadata.entry_points)  # type: ignore[assignment]
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -82,6 +85,6 @@ def _defer_torchmetrics() -> None:
 
     vars(package).update(
         __getattr__=attribute,
-        __version__=version("torchmetrics"),
+        __version__=metadata.version("torchmetrics"),
         _logger=logging.getLogger("torchmetrics"),
     )

@@ -8,6 +8,7 @@ import shlex
 import time
 import traceback
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -66,6 +67,7 @@ class Launch:
         name: Those of later launches sort later.
         table: The registry's, since another process lacks the user's own stages.
         gpus: Those that the command may use, as `CUDA_VISIBLE_DEVICES` lists them.
+        process: The command's id. Any other was started for its jobs, and calls `tune`.
         trial: In a search, the number of the present trial.
     """
 
@@ -73,13 +75,17 @@ class Launch:
     command: str
     table: dict[str, Any]
     gpus: str | None
+    process: int
+    tune: Callable[[], None]
     trial: int | None = None
 
     @classmethod
-    def of(cls, arguments: list[str]) -> Self:
+    def of(cls, arguments: list[str], tune: Callable[[], None]) -> Self:
         name = f"{time.time_ns()}-{uuid.uuid4().hex}"
         command = shlex.join(["phonetorch", "train", *arguments])
-        return cls(name, command, registry.TABLE, os.environ.get(placement.VISIBLE))
+        return cls(
+            name, command, registry.TABLE, os.environ.get(placement.VISIBLE), os.getpid(), tune
+        )
 
     def run(self, arguments: list[str]) -> Path | None:
         """Returns the sweep's folder, if it was a sweep."""
@@ -91,6 +97,8 @@ class Launch:
         return SweepFolder.current
 
     def _job(self, config: DictConfig) -> None:
+        if os.getpid() != self.process:
+            self.tune()
         registry.TABLE.update(self.table)
         if config.get("search") and self.trial is None:
             raise InputError("A search is asked for on the command line: add search=optuna.")

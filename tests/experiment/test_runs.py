@@ -16,6 +16,7 @@ from phonetorch.features import Spectral
 from tests.recordings import speak, write, write_audio, write_corpus
 
 ROOT = Path(__file__).parents[2]
+TDNN = "classifier.members.second.model"
 
 
 def metrics(folder):
@@ -216,7 +217,12 @@ def test_presets_work_with_folds_evaluate_and_predict(command, tiny, preset, req
     quick = {
         "mmp": [],
         "best": ["model.epochs=1", "model.width=8", "model.channels=2"],
-        "pretrained": ["features.layers=[1]", "model.epochs=1"],
+        "pretrained": [
+            "features.layers=[1]",
+            "model.epochs=1",
+            f"{TDNN}.width=8",
+            f"{TDNN}.epochs=1",
+        ],
     }[preset]
     if preset == "pretrained":
         quick.append(f"features.encoder={request.getfixturevalue('tiny_encoder')}")

@@ -80,6 +80,7 @@ def test_the_papers_tables_run(command, tiny, preset, cells, heading):
     assert results("sweep", "status") == [("done",)] * cells
 
 
+@pytest.mark.reports
 def test_labels_stay_text_in_every_output(command, tmp_path):
     odd = {"aa": "=1+1", "iy": "<b>", "uw": "$x^$", "m": '"', "s": "@\x1b[2J"}
     write_corpus(tmp_path / "c", ["<i>", "=b", "c_d"], rename=odd.get)
