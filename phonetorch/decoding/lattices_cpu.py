@@ -3,7 +3,8 @@
 import numpy as np
 
 from phonetorch.decoding.graphs import PAUSE, STATES
-from phonetorch.decoding.search_cpu import Array, compiled
+from phonetorch.decoding.search_cpu import Array
+from phonetorch.ops.compiled import compiled
 
 # A candidate's first and last state have at least this posterior, and so much changes at its edges.
 LEAST_POSTERIOR, LEAST_CHANGE = 0.004, 0.04
@@ -16,7 +17,10 @@ IMPOSSIBLE = -1e30
 def candidates(scores: Array, occupancy: Array) -> Array:
     """Each one's first frame, stop, phone and score."""
     count, phones = len(scores), scores.shape[1] // STATES
-    posteriors = occupancy.reshape(count, phones, STATES).sum(2)
+    posteriors = np.zeros((count, phones), occupancy.dtype)
+    for t in range(count):
+        for state in range(phones * STATES):
+            posteriors[t, state // STATES] += occupancy[t, state]
     edge = np.ones(count + 1, np.bool_)
     for t in range(1, count):
         # A phone that follows itself shows only in its states.
@@ -85,8 +89,11 @@ def best_path(
             top = max(top, total)
         if arc + 1 == len(phones) or spans[arc + 1, 1] != stop:
             order = begun + np.argsort(-totals[begun:used])[:MOST_HISTORIES]
-            used = begun + len(order)
-            kept[begun:used], totals[begun:used] = kept[order], totals[order]
+            used, rows, sums = begun + len(order), kept[order], totals[order]
+            for h in range(len(order)):
+                totals[begun + h] = sums[h]
+                for column in range(3):
+                    kept[begun + h, column] = rows[h, column]
             owned[stop, 0], owned[stop, 1], begun, top = begun, used, used, IMPOSSIBLE
     path, history = [], owned[count, 0]
     while history:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phonetorch.ops.compiled import compiled
+from phonetorch.ops.compiled import compiled, inner
 
 # Posteriors below this are not followed back.
 NEGLIGIBLE = 1e-9
@@ -33,8 +33,13 @@ def run(
     best: bool,
     beam: float,
 ) -> None:
+    most = 0
+    for graph in range(len(totals)):
+        most = max(
+            most, (frames[graph + 1] - frames[graph]) * (offsets[graph + 1] - offsets[graph])
+        )
     # Memory that is never written to takes no room.
-    alphas = np.empty(np.max(np.diff(frames) * np.diff(offsets)))
+    alphas = np.empty(most)
     for graph in range(len(totals)):
         time, own = (
             slice(frames[graph], frames[graph + 1]),
@@ -51,7 +56,7 @@ def run(
         _backward(bonus[time], states, arcs, alphas, windows, outputs, best)
 
 
-@compiled
+@inner
 def _forward(
     likelihoods: Array,
     bonus: Array,
@@ -95,7 +100,7 @@ def _forward(
     return windows, total if best else total + np.log(before[low:high].sum())
 
 
-@compiled
+@inner
 def _backward(
     bonus: Array,
     states: tuple,
@@ -114,7 +119,9 @@ def _backward(
     if best:
         now[low + last.argmax()] = 1.0
     else:
-        now[low:high] = last / last.sum()
+        total = last.sum()
+        for i in range(len(last)):
+            now[low + i] = last[i] / total
     before = np.zeros(len(loops))
     for t in range(len(windows) - 1, -1, -1):
         first, stop, place = windows[t - 1, 0], windows[t - 1, 1], windows[t - 1, 2]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phonetorch.ops.compiled import compiled
+from phonetorch.ops.compiled import compiled, inner
 
 MOST_HISTORIES = 64
 TINY = 1e-300
@@ -69,7 +69,7 @@ def messages(
     return result
 
 
-@compiled
+@inner
 def _keep_best(
     mass: np.ndarray, reached: np.ndarray, beam: float, states: np.ndarray, alphas: np.ndarray
 ) -> int:

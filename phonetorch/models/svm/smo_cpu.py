@@ -19,7 +19,7 @@ from torch import Tensor
 
 from phonetorch.models.svm.pair_batch import OVERSHOOT, OVERSHOT_STEPS, PairBatch
 from phonetorch.models.svm.rows import LANES, KernelRows
-from phonetorch.ops.compiled import compiled
+from phonetorch.ops.compiled import compiled, inner
 
 # A call returns after this many iterations times members, so that Ctrl-C is answered promptly.
 WORK_A_CALL = 1 << 31
@@ -100,15 +100,16 @@ def _solve(
     pair = Pair(*state, own, values, at, (lengths[a], lengths[b]))
     most = min(limits[p] - iterations[p], work // (sizes[a] + sizes[b]) + 1)
     if cross >= 0:
-        members = np.arange(lengths[a] + lengths[b])
-        members[lengths[a] :] += width - lengths[a]
+        members = np.empty(lengths[a] + lengths[b], np.int64)
+        for k in range(len(members)):
+            members[k] = k if k < lengths[a] else k + width - lengths[a]
         steps, bias[p] = _improve(pair, members, tolerances[p], most, spare[:0])
     else:
         steps, bias[p] = _descend(pair, np.flatnonzero(ready[p]), tolerances[p], most, spare)
     iterations[p] += max(steps, 1)
 
 
-@compiled
+@inner
 def _descend(
     pair: Pair, ready: np.ndarray, tolerance: float, most: int, spare: np.ndarray
 ) -> tuple[int, float]:
@@ -126,12 +127,12 @@ def _descend(
         steps += max(_improve(pair, members, 0.6 * gap, most - steps, few)[0], 1)
 
 
-@compiled
+@inner
 def _middle(top: float, bottom: float) -> float:
     return (top + bottom) / 2 if max(-top, bottom) < FAR / 2 else 0.0
 
 
-@compiled
+@inner
 def _worst(pair: Pair, ready: np.ndarray) -> tuple[np.ndarray, float, float]:
     """The members with the extreme gradients in each of a few strips, and the extremes of all."""
     beta, gradient, low, high = pair[:4]
@@ -153,7 +154,7 @@ def _worst(pair: Pair, ready: np.ndarray) -> tuple[np.ndarray, float, float]:
     return members[:count], top, bottom
 
 
-@compiled
+@inner
 def _improve(
     pair: Pair, members: np.ndarray, tolerance: float, most: int, scratch: np.ndarray
 ) -> tuple[int, float]:
@@ -174,7 +175,9 @@ def _improve(
         _gather(compact, 0, pair.values, address[0], members[:split])
         _gather(compact, split, pair.values, address[1], members[split:] - width)
         compact[:, count:] = 0
-        source = scratch, np.arange(2 * n).reshape(2, n) * n, n
+        source = scratch, np.empty((2, n), np.int64), n
+        for k in range(n):
+            source[1][0, k], source[1][1, k] = k * n, 0
     result = _smo(state[0], state[1], state[2], short[0], short[1], *source, f32(tolerance), most)
     change, moved = np.empty(count), 0
     for k in range(count):
@@ -189,7 +192,7 @@ def _improve(
     return result
 
 
-@compiled
+@inner
 def _gather(
     out: np.ndarray, start: int, values: np.ndarray, at: np.ndarray, columns: np.ndarray
 ) -> None:
@@ -204,7 +207,7 @@ def _gather(
             o0[t], o1[t], o2[t], o3[t] = r0[u], r1[u], r2[u], r3[u]
 
 
-@compiled
+@inner
 def _subtract_rows(g: np.ndarray, values: np.ndarray, at: np.ndarray, w: np.ndarray) -> None:
     """g -= w @ rows, four rows a pass."""
     last = len(w) - 1
@@ -216,7 +219,7 @@ def _subtract_rows(g: np.ndarray, values: np.ndarray, at: np.ndarray, w: np.ndar
             g[t] -= w0 * r0[t] + w1 * r1[t] + w2 * r2[t] + w3 * r3[t]
 
 
-@compiled
+@inner
 def _turn(values: np.ndarray, address: np.ndarray, split: int, i: int) -> None:
     """Write out member i's row against the second class: a column of that class's rows."""
     address[1, i] = ~address[1, i]
@@ -225,7 +228,18 @@ def _turn(values: np.ndarray, address: np.ndarray, split: int, i: int) -> None:
         row[t] = values[u64(column[t] + i)]
 
 
-@compiled
+@inner
+def _extreme(g: np.ndarray, cannot: np.ndarray, sign: int) -> int:
+    """The first member with the highest gradient times `sign`, of those that can move that way."""
+    found, best = 0, f32(-2 * FAR)
+    for t in range(len(g)):
+        value = f32(sign) * g[t] - cannot[t]
+        if value > best:
+            found, best = t, value
+    return found
+
+
+@inner
 def _smo(
     beta: np.ndarray,
     low: np.ndarray,
@@ -255,7 +269,7 @@ def _smo(
     # Unsigned indices spare the check for negative ones, which would not vectorise.
     parts = (u64(0), u64(split)), (u64(split), u64(n))
 
-    i, steps, exact = np.argmax(g - cannot_rise), 0, True
+    i, steps, exact = _extreme(g, cannot_rise, 1), 0, True
     while steps < most and cannot_rise[i] == 0:
         if address[1, i] < 0:
             _turn(values, address, split, i)
@@ -272,12 +286,12 @@ def _smo(
         if i32(widest).view(f32) < tolerance:
             if exact:
                 break
-            i, exact = np.argmax(g - cannot_rise), True
+            i, exact = _extreme(g, cannot_rise, 1), True
             continue
 
         j = np.intp(best & index_bits)
         if cannot_fall[j] or g[j] >= g_i:
-            j = np.argmin(g + cannot_fall)
+            j = _extreme(g, cannot_fall, -1)
         if address[1, j] < 0:
             _turn(values, address, split, j)
         k_ij = values[address[0, i] + j if j < split else address[1, i] + j - split]
@@ -303,4 +317,5 @@ def _smo(
                 best = max(best, i32(i32(f32(above).view(i32) & value_bits) | i32(u)))
         i, exact = np.intp(best & index_bits) if best & value_bits else j, False
         steps += 1
-    return steps, _middle(np.max(g - cannot_rise), np.min(g + cannot_fall))
+    top, bottom = _extreme(g, cannot_rise, 1), _extreme(g, cannot_fall, -1)
+    return steps, _middle(g[top] - cannot_rise[top], g[bottom] + cannot_fall[bottom])
