@@ -10,6 +10,13 @@ import phonetorch
 from benchmarks.harness import Bench
 from phonetorch.core import registry
 
+# ICA's rounds would otherwise depend on its random start, by a factor of three.
+ROUNDS, LANDMARKS = 100, 2000
+SETTINGS = {
+    "ica": {"iterations": ROUNDS, "tolerance": 1e-30},
+    **{name: {"landmarks": LANDMARKS} for name in ("kpca", "klda")},
+}
+
 
 def run(bench: Bench) -> None:
     for name in "none", "lda", "pca", "ica", "kpca", "klda":
@@ -22,17 +29,17 @@ def _transform(bench: Bench, name: str, given: str) -> None:
     x, y, test, _ = bench.vectors(given)
     tensors = [bench.tensor(array) for array in (x, y, test)]
 
-    settings = {"name": name} | ({"landmarks": 2000} if name.startswith("k") else {})
+    settings = {"name": name} | SETTINGS.get(name, {})
 
     def ours():
         return phonetorch.fit(registry.build("transform", settings), *tensors[:2])(tensors[2])
 
-    width, landmarks = ours().shape[1], Nystroem(gamma=0.5 / x.shape[1], n_components=2000)
+    width, landmarks = ours().shape[1], Nystroem(gamma=0.5 / x.shape[1], n_components=LANDMARKS)
     steps = {
         "none": [],
         "lda": [LinearDiscriminantAnalysis(solver="eigen", shrinkage=1e-6)],
         "pca": [PCA(0.95)],
-        "ica": [FastICA(width, random_state=0)],
+        "ica": [FastICA(width, max_iter=ROUNDS, tol=0.0, random_state=0)],
         "kpca": [landmarks, PCA(width)],
         "klda": [landmarks, LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.1)],
     }[name]
