@@ -1,6 +1,7 @@
 """The `phonetorch` command. Each subcommand is imported on use."""
 
 import argparse
+import atexit
 import gc
 import sys
 from importlib import import_module
@@ -147,6 +148,8 @@ def main(arguments: list[str] | None = None, own_process: bool = False) -> None:
         arguments, own_process = sys.argv[1:], True
     if own_process:
         process.tune()
+        # Triton would list as leaks the objects that `gc.freeze` spares us collecting at the end.
+        atexit.register(process.discard, 2)
     try:
         with console.speaking(), undisturbed():
             run(arguments)

@@ -1,6 +1,5 @@
 """Tuning a process that ends with the command. A library's caller keeps theirs as it is."""
 
-import atexit
 import ctypes
 import gc
 import io
@@ -8,6 +7,7 @@ import logging
 import math
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
@@ -32,8 +32,6 @@ def tune() -> None:
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if cores := allowed_cores():
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))
-    # Triton would list as leaks the objects that `gc.freeze` spares us collecting at the end.
-    atexit.register(discard, 2)
     # Importing torch makes a million objects, and searching them for garbage slows every start.
     gc.set_threshold(300_000, 20, 100)
     _keep_freed_memory()
@@ -43,6 +41,11 @@ def tune() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def for_workers() -> Callable[[], None] | None:
+    """A sweep's workers are tuned if this process is. A library's caller may use them again."""
+    return tune if tune.cache_info().currsize else None
 
 
 def discard(descriptor: int) -> None:

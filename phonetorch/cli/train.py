@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 from shutil import which
 
-from phonetorch.cli.process import tune
+from phonetorch.cli.process import for_workers
 from phonetorch.core.errors import refuse
 from phonetorch.core.process import importing_from_here
 from phonetorch.experiment import search
@@ -13,7 +13,7 @@ from phonetorch.experiment.jobs import Launch
 
 @importing_from_here()
 def run(arguments: list[str]) -> None:
-    launch, lost = Launch.of(arguments, tune), list[str]()
+    launch, lost = Launch.of(arguments, for_workers()), list[str]()
     with _watching(lost):
         sweep = search.run(launch, arguments) if search.wanted(arguments) else launch.run(arguments)
     if sweep:

@@ -67,7 +67,7 @@ class Launch:
         name: Those of later launches sort later.
         table: The registry's, since another process lacks the user's own stages.
         gpus: Those that the command may use, as `CUDA_VISIBLE_DEVICES` lists them.
-        process: The command's id. Any other was started for its jobs, and calls `tune`.
+        tune: What a process calls before a job.
         trial: In a search, the number of the present trial.
     """
 
@@ -75,17 +75,14 @@ class Launch:
     command: str
     table: dict[str, Any]
     gpus: str | None
-    process: int
-    tune: Callable[[], None]
+    tune: Callable[[], None] | None
     trial: int | None = None
 
     @classmethod
-    def of(cls, arguments: list[str], tune: Callable[[], None]) -> Self:
+    def of(cls, arguments: list[str], tune: Callable[[], None] | None) -> Self:
         name = f"{time.time_ns()}-{uuid.uuid4().hex}"
         command = shlex.join(["phonetorch", "train", *arguments])
-        return cls(
-            name, command, registry.TABLE, os.environ.get(placement.VISIBLE), os.getpid(), tune
-        )
+        return cls(name, command, registry.TABLE, os.environ.get(placement.VISIBLE), tune)
 
     def run(self, arguments: list[str]) -> Path | None:
         """Returns the sweep's folder, if it was a sweep."""
@@ -97,7 +94,7 @@ class Launch:
         return SweepFolder.current
 
     def _job(self, config: DictConfig) -> None:
-        if os.getpid() != self.process:
+        if self.tune:
             self.tune()
         registry.TABLE.update(self.table)
         if config.get("search") and self.trial is None:

@@ -15,9 +15,9 @@ from phonetorch.training.module import ModelModule
 
 
 class StatisticsModule(ModelModule):
-    """An epoch is one EM iteration. A class that has converged takes no further part.
+    """An epoch is one EM iteration. A class that has converged is updated no further.
 
-    The accounts of which those are stay on the CPU, where a GPU need not launch their tiny sums.
+    Convergence is tracked on the CPU, which spares a GPU many tiny launches.
     """
 
     tags: ClassVar[set[str]] = {"train/log_likelihood"}

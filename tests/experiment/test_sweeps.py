@@ -73,6 +73,7 @@ def test_seeds_are_one_cell_and_the_winner_is_chosen_on_validation_speakers(comm
 @pytest.mark.parametrize(
     ("preset", "cells", "heading"), [("kocsor", 13, "hmm"), ("amami", 6, "mean of levels")]
 )
+@pytest.mark.reports
 def test_the_papers_tables_run(command, tiny, preset, cells, heading):
     assert heading in command(
         "train", "-m", f"experiment={preset}", f"data.root={tiny}", "hydra.sweep.dir=sweep"
@@ -121,10 +122,12 @@ def test_a_killed_sweep_ends_with_the_same_table(command, tiny, tmp_path):
     ("launcher", "plugin"),
     [("joblib", "hydra_joblib_launcher"), ("local", "hydra_submitit_launcher")],
 )
-def test_launchers_give_the_same_table(command, tiny, launcher, plugin):
+def test_launchers_give_the_same_table(command, tiny, launcher, plugin, monkeypatch, tmp_path):
     pytest.importorskip(f"hydra_plugins.{plugin}")
+    monkeypatch.setattr("phonetorch.cli.train.for_workers", lambda: (tmp_path / "tuned").touch)
     arguments = "train", "-m", "model=svm", "transform=none,lda", f"data.root={tiny}"
     command(*arguments, f"launcher={launcher}", "hydra.sweep.dir=spread")
+    assert Path("tuned").exists()
     command(*arguments, "hydra.sweep.dir=plain", "cache.gigabytes=0")
     columns = "transform", "status", "accuracy", "validation_accuracy"
     assert results("spread", *columns) == results("plain", *columns)

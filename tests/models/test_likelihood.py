@@ -216,3 +216,13 @@ def test_an_hmm_scores_no_segment_and_a_very_long_one():
     hmm = fit(HMM(), x, y, device="cpu")
     assert hmm.scores(x[:0]).shape == (0, 2)
     assert hmm.scores(Frames.of_sequences([x.values.repeat(100, 1)])).isfinite().all()
+
+
+@pytest.mark.parametrize(("kind", "data"), [(GMM, rows), (HMM, sequences)])
+def test_leaving_out_converged_classes_changes_no_result(kind, data, device, monkeypatch):
+    whole, taken, chunks = fit(kind(), *data(), device=device), [], kind.chunks
+    monkeypatch.setattr(Likelihood, "chunk_rows", 50)
+    monkeypatch.setattr(kind, "chunks", lambda *a: taken.append(len(a[3])) or chunks(*a))
+    parted = fit(kind(), *data(), device=device)
+    assert taken[-1] < taken[0]
+    torch.testing.assert_close(parted.state_dict(), whole.state_dict(), atol=1e-9, rtol=1e-9)
