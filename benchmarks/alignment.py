@@ -40,11 +40,12 @@ def _prepare(root: Path, cmudict: Path, scratch: Path) -> None:
     utterances = phonetorch.read_corpus(root, transcripts=True).utterances
     scripts, entries = scripts_of(utterances, Lexicon([str(cmudict)], scratch)), set()
     for u, script in zip(utterances, scripts, strict=True):
-        words = [word for turn in script for word in turn.words]
+        # Where a corpus has only phones, each stands for a word.
+        words = [(text or own[0][0], own) for turn in script for text, own in turn.words]
         audio = scratch / "corpus" / u.speaker / u.audio.name
         audio.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(u.audio, audio)
-        audio.with_suffix(".lab").write_text(" ".join(word.text.lower() for word in words))
+        audio.with_suffix(".lab").write_text(" ".join(text.lower() for text, _ in words))
         for text, pronunciations in words:
             phones = (re.sub(r"\d", "", " ".join(own)).lower() for own in pronunciations)
             entries |= {f"{text.lower()}\t{own}\n" for own in phones}
