@@ -7,20 +7,19 @@ import pytest
 import torch
 from PIL import Image
 
+from phonetorch.cli.process import tune
+from phonetorch.core.process import undisturbed
+
 if not torch.cuda.is_available():
     # Triton reads this when it is first imported.
     os.environ["TRITON_INTERPRET"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
-
-from phonetorch.cli.process import tune
-from phonetorch.core.process import undisturbed
-from tests.recordings import write_corpus
-
-if "PYTEST_XDIST_WORKER" in os.environ:
     with undisturbed():
         tune()
+
+from tests.recordings import write_corpus
 
 
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])

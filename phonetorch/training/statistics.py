@@ -65,8 +65,8 @@ class StatisticsModule(ModelModule):
     def _expectation(self, batch: Batch, active: Tensor) -> tuple[Tensor, Tensor]:
         """All processes' statistics, and each class's objective."""
         model, trainer = self.model, self.trainer
-        # Arranging rows anew costs about one iteration, so it waits until it saves half of each,
-        # and more than a chunk is left.
+        # Arranging rows anew costs about one iteration, so it waits until it saves half of each.
+        # A single chunk is not worth it.
         frames, arranged = float(self.sizes[active].sum()), self.arranged_frames
         if arranged > max(2 * frames, model.chunk_rows):
             rows = active.to(self.device)[batch.y].nonzero()[:, 0]

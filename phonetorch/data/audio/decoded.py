@@ -37,9 +37,6 @@ class DecodedAudio:
             self.bytes += samples.nbytes
             self.files[_key(path)] = sample_rate, samples
 
-    def clear(self) -> None:
-        self.files, self.bytes = {}, 0
-
 
 def _key(path: Path) -> tuple:
     status = path.stat()

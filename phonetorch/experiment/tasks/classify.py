@@ -108,7 +108,8 @@ class Classify:
         with self.decoded.in_use():
             self._check_test_speech(dataset)
             self._compute_features(dataset)
-        self.decoded.clear()
+        # Training needs the memory, and no more audio.
+        self.decoded = DecodedAudio()
         began = time.perf_counter() - dataset.cache.seconds
         classifier, predictions, figures = self._cross_validate(dataset, fitter, folder)
         seconds = time.perf_counter() - dataset.cache.seconds - began
